@@ -1,0 +1,42 @@
+/* Target expressions, compiled once and tried on many agents. */
+#pragma once
+#include "base/error.h"
+#include "base/value.h"
+
+enum match_source {
+    MATCH_GRAINS,
+    MATCH_PILLAR,
+};
+
+/* One agent, as a matcher sees it. */
+struct match_subject {
+    struct str name; /* Terminated. */
+    void *data;
+    /* The packed value of one top-level key, or an empty string if there is none. The bytes must
+     * stay in place, unchanged, for as long as the matcher is used, and equal values should share
+     * them: a matcher remembers its verdicts by address. */
+    struct str (*lookup)(void *data, enum match_source source, struct str key);
+    /* Calls `visit` with the terminated name of each relay above the agent until it returns true,
+     * and returns whether it did. NULL if there are none. */
+    bool (*any_relay)(void *data, bool (*visit)(void *visitor, struct str relay), void *visitor);
+};
+
+struct match_query {
+    /* glob, list, pcre, grain, grain_pcre, pillar, pillar_pcre, pillar_exact, ipcidr, nodegroup,
+     * compound or relay. */
+    const char *type;
+    const struct value *expression; /* A string; for list and compound, also a list of them. */
+    const char *delimiter;          /* NULL for ":". */
+    const struct value *nodegroups; /* A map, or NULL. */
+};
+
+struct matcher;
+
+/* The matcher lives in `arena`. A bad expression is an error that says what is wrong with it. */
+struct matcher *matcher_new(struct arena *arena, const struct match_query *query,
+                            struct error *err);
+bool matcher_test(struct matcher *matcher, const struct match_subject *subject);
+bool matcher_uses_pillar(const struct matcher *matcher);
+/* If the whole expression is a list, or a glob with no wildcard: its names, each once, so that they
+ * can be looked up without a scan. Otherwise NULL. */
+const struct value *matcher_exact_names(const struct matcher *matcher);
