@@ -26,7 +26,8 @@ if(MANGROVE_TESTS)
 endif()
 
 # Each layer links only to those above it in this list.
-add_layer(base PkgConfig::sodium PkgConfig::msgpack PkgConfig::jansson PkgConfig::pcre2 m)
+add_layer(base PkgConfig::sodium PkgConfig::msgpack PkgConfig::jansson PkgConfig::pcre2 m
+          ${CMAKE_DL_LIBS})
 add_layer(conf base PkgConfig::yaml)
 add_layer(proto base PkgConfig::zstd)
 add_layer(topology proto)
