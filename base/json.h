@@ -24,6 +24,6 @@ void json_add(struct buf *out, const struct value *value, const struct json_styl
 void json_add_str(struct buf *out, struct str s, const struct json_style *style);
 
 /* Reads any one JSON value into `arena`, with or without a byte order mark. Of two equal keys the
- * later wins. Fails, with line and column, on bad syntax, on integers past 64 bits, and on nesting
- * past VALUE_MAX_DEPTH. */
+ * later wins. Fails on bad syntax and on integers past 64 bits, with line and column, and on
+ * nesting past VALUE_MAX_DEPTH. */
 struct value *json_parse(struct arena *arena, struct str text, struct error *err);

@@ -1,7 +1,7 @@
 /* Regular expressions as Python's `re` has them, on PCRE2.
  *
- * Patterns are UTF-8. A subject may be any bytes: those that are not UTF-8 match nothing, not even
- * ".". A search that backtracks without end is stopped, and fails. A regex holds the result of its
+ * Patterns are UTF-8. A subject may be any bytes: one that is not UTF-8 is matched byte by byte.
+ * A search that backtracks without end is stopped, and fails. A regex holds the result of its
  * last match, so it serves one thread. */
 #pragma once
 #include "base/buf.h"
@@ -39,7 +39,7 @@ int regex_find(struct regex *regex, struct str subject, enum regex_mode mode, st
 /* Steps through the matches as re.finditer does. Zero `*cursor` before the first call. */
 struct regex_cursor {
     size_t offset;
-    bool after_empty;
+    bool after_empty, bytewise;
 };
 int regex_next(struct regex *regex, struct str subject, struct regex_cursor *cursor,
                struct error *err);
@@ -57,7 +57,7 @@ struct str regex_group(const struct regex *regex, size_t group);
 int regex_expand(const struct regex *regex, struct str replacement, struct buf *out,
                  struct error *err);
 /* Appends `subject` with its first `count` matches replaced, or all if `count` is 0, as re.subn
- * does. Returns how many there were, or -1, also if it would append over REGEX_MAX_OUTPUT_BYTES. */
+ * does. Returns how many there were, or -1, also if `out` grows past REGEX_MAX_OUTPUT_BYTES. */
 #define REGEX_MAX_OUTPUT_BYTES ((size_t)1 << 30)
 int64_t regex_replace(struct regex *regex, struct str subject, struct str replacement, size_t count,
                       struct buf *out, struct error *err);

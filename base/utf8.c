@@ -23,6 +23,10 @@ bool utf8_valid(struct str s) {
     return true;
 }
 
+struct str utf8_without_bom(struct str s) {
+    return str_starts_with(s, STR("\xef\xbb\xbf")) ? str_slice(s, 3, s.len) : s;
+}
+
 void utf8_add(struct buf *out, int32_t code_point) {
     static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
     int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);

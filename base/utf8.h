@@ -8,6 +8,8 @@
  * alone, and gives UTF8_INVALID. */
 int32_t utf8_next(struct str *rest);
 bool utf8_valid(struct str s);
+/* Without the byte order mark that some editors put first. */
+struct str utf8_without_bom(struct str s);
 void utf8_add(struct buf *out, int32_t code_point);
 /* C0 and C1 controls, DEL, and the controls that reorder text. */
 bool utf8_is_control(int32_t code_point);

@@ -357,3 +357,11 @@ void value_sort_keys(struct value *map) {
         qsort(map->map.entries, map->map.len, sizeof *map->map.entries, compare_keys);
     reindex(map);
 }
+
+struct value_entry *value_sorted_entries(const struct value *map) {
+    struct value_entry *entries = xreallocarray(NULL, map->map.len, sizeof *entries);
+    for (size_t i = 0; i < map->map.len; i++)
+        entries[i] = map->map.entries[i];
+    qsort(entries, map->map.len, sizeof *entries, compare_keys);
+    return entries;
+}

@@ -101,3 +101,5 @@ void value_set_bool(struct value *map, const char *key, bool boolean);
 struct value *value_remove(struct value *map, const struct value *key);
 /* Orders the entries by key: numbers first, then strings by their bytes. */
 void value_sort_keys(struct value *map);
+/* The entries in that order, as a heap copy. */
+RETURNS_NONNULL struct value_entry *value_sorted_entries(const struct value *map);
