@@ -26,6 +26,11 @@ struct function_context {
     int retcode; /* A body sets this to fail the job while still returning a value. */
     bool grains_changed;
     int depth; /* Of functions that call functions. */
+
+    /* Where files and pillar come from. NULL for this machine's own roots. See content.h. */
+    const struct content_source *source;
+    struct content *content;   /* Private to content.c. */
+    struct job_data *job_data; /* Private to job_data.c. */
 };
 
 struct function_def {

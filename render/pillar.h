@@ -1,0 +1,14 @@
+/* Compiles one agent's pillar from a tree of SLS files and its top file. */
+#pragma once
+#include "render/renderer.h"
+
+struct pillar_request {
+    const char *name;
+    const struct value *grains;
+    const char *saltenv, *pillarenv; /* Either may be NULL. */
+};
+
+/* `renderer` reads the pillar roots. Returns a map, which is empty if there is no top file. Any
+ * file that fails fails the whole: half a pillar would configure a machine wrongly. */
+struct value *pillar_compile(struct arena *arena, struct renderer *renderer,
+                             const struct pillar_request *request, struct error *err);
