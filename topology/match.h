@@ -14,7 +14,8 @@ struct match_subject {
     void *data;
     /* The packed value of one top-level key, or an empty string if there is none. The bytes must
      * stay in place, unchanged, for as long as the matcher is used, and equal values should share
-     * them: a matcher remembers its verdicts by address. */
+     * them: a matcher remembers its verdicts by address. The key "*" asks for the whole map, whose
+     * bytes need last only until the next call. */
     struct str (*lookup)(void *data, enum match_source source, struct str key);
     /* Calls `visit` with the terminated name of each relay above the agent until it returns true,
      * and returns whether it did. NULL if there are none. */
@@ -29,6 +30,11 @@ struct match_query {
     const char *delimiter;          /* NULL for ":". */
     const struct value *nodegroups; /* A map, or NULL. */
 };
+
+/* Limits on an expression, counted with its node groups written out. */
+#define MATCH_MAX_BYTES ((size_t)64 << 20)
+#define MATCH_MAX_TERMS 10000
+#define MATCH_MAX_DEPTH 100
 
 struct matcher;
 
