@@ -9,7 +9,7 @@
 
 #define YAML_MAX_BYTES ((size_t)256 << 20)
 /* Aliases may add this many values to a document, and YAML_MAX_BYTES of text. */
-#define YAML_MAX_ALIASED_VALUES 4000000
+#define YAML_MAX_ALIASED_VALUES 2000000
 
 struct yaml_position {
     size_t line, column; /* From 1. */
