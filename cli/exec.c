@@ -1,0 +1,187 @@
+/* salt: turns a command line into a job for the master. */
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "cli/exec_report.h"
+
+struct exec_options {
+    const char *target_type, *delimiter, *batch, *separator;
+    struct option_number timeout_ms;
+    struct value *untyped;
+    bool async, preview, doc;
+    struct report_options report;
+};
+
+#define ROW(letter, name, kind, ...) OPTION(letter, name, kind, struct exec_options, __VA_ARGS__)
+#define TARGET(letter, name, type, help)                                                           \
+    ROW(letter, name, OPTION_CHOICE, target_type, NULL, "TARGET is " help, .choice = (type))
+static const struct option_spec exec_specs[] = {
+    TARGET('L', "list", "list", "a list of names, parted by commas or spaces, and not a glob."),
+    TARGET('E', "pcre", "pcre", "a regular expression for the start of a name."),
+    TARGET('G', "grain", "grain", "a grain and a glob, as in os:Deb*."),
+    TARGET('P', "grain-pcre", "grain_pcre", "a grain and a regular expression."),
+    TARGET('I', "pillar", "pillar", "a pillar key and a glob."),
+    TARGET('J', "pillar-pcre", "pillar_pcre", "a pillar key and a regular expression."),
+    TARGET('S', "ipcidr", "ipcidr", "an IP address or a subnet."),
+    TARGET('N', "nodegroup", "nodegroup", "one of the master's `nodegroups`."),
+    TARGET(0, "relay", "relay", "a relay, and means every agent behind it."),
+    TARGET('C', "compound", "compound", "an expression: 'web* and G@os:Debian and not R@eu1'."),
+    ROW(0, "delimiter", OPTION_TEXT, delimiter, "TEXT",
+        "What parts the keys of a grain or pillar target, in place of a colon."),
+    ROW(0, "preview-target", OPTION_FLAG, preview, NULL, "List the matches, and run nothing."),
+    ROW('t', "timeout", OPTION_SECONDS, timeout_ms, "SECONDS",
+        "How long an agent has to start the job. One that is running it is waited for."),
+    ROW('b', "batch", OPTION_TEXT, batch, "N",
+        "Run on N agents at a time, or on N%, counted over the whole tree.", .alias = "batch-size"),
+    ROW(0, "async", OPTION_FLAG, async, NULL, "Print the job's id, and wait for nothing."),
+    ROW('s', "static", OPTION_FLAG, report.gather, NULL,
+        "Print all results at the end, as one value in order of name."),
+    ROW(0, "summary", OPTION_FLAG, report.summary, NULL, "End with counts of the outcomes."),
+    ROW('v', "verbose", OPTION_FLAG, report.verbose, NULL,
+        "Show the job's id, and name agents in the summary."),
+    ROW(0, "show-jid", OPTION_FLAG, report.show_jid, NULL, "Show the job's id."),
+    ROW(0, "hide-timeout", OPTION_FLAG, report.hide_silent, NULL,
+        "Leave out the agents that did not return. They still fail the command."),
+    ROW(0, "show-timeout", OPTION_UNFLAG, report.hide_silent, NULL, "Name them: the default."),
+    ROW('d', "doc", OPTION_FLAG, doc, NULL, "Show the manual of FUNCTION, or of all functions.",
+        .alias = "documentation"),
+    ROW(0, "args-separator", OPTION_TEXT, separator, "TEXT",
+        "What parts the arguments of several functions, in place of a comma."),
+    ROW(0, "no-parse", OPTION_LIST, untyped, "NAMES", "Pass these keywords on as text."),
+    {0},
+};
+
+static struct value *split_list(struct arena *arena, const char *text, const char *separators) {
+    struct value *list = value_list(arena);
+    while (*(text += strspn(text, separators))) {
+        size_t len = strcspn(text, separators);
+        value_append(list, value_str(arena, str_bytes(text, len)));
+        text += len;
+    }
+    return list;
+}
+
+static int set_batch(struct cli *cli, struct value *request, const char *text) {
+    struct str digits = str_of(text);
+    bool percent = str_ends_with(digits, STR("%"));
+    digits.len -= percent;
+    int64_t size;
+    if (!str_to_int(digits, &size) || size < 1 || (percent && size > 100))
+        return cli_misuse(cli, "--batch takes a count such as 10, or 1%% to 100%%, not '%s'", text);
+    value_set_int(request, percent ? "batch_percent" : "batch", size);
+    return 0;
+}
+
+static int set_functions(struct cli *cli, struct value *request, struct value *names,
+                         struct words words) {
+    const struct exec_options *options = cli->options;
+    const struct words *shares =
+        arguments_share(cli->arena, words, options->separator ?: ",", names->list.len, &cli->err);
+    if (!shares)
+        return cli_fail_with(cli, EXIT_BAD_COMPOUND);
+    value_set(request, "kwarg", value_list(cli->arena));
+    for (size_t i = 0; i < names->list.len; i++) {
+        struct arguments arguments = arguments_parse(cli->arena, shares[i], options->untyped);
+        value_append(value_get(request, "arg"), arguments.positional);
+        value_append(value_get(request, "kwarg"), arguments.keywords);
+    }
+    value_set(request, "fun", names);
+    return 0;
+}
+
+static int set_call(struct cli *cli, struct value *request) {
+    const struct exec_options *options = cli->options;
+    struct words words = words_after(cli->operands, cli->operands.len > 0);
+    if (!options->doc) {
+        const char *name = words.items[0];
+        words = words_after(words, 1);
+        if (strchr(name, ','))
+            return set_functions(cli, request, split_list(cli->arena, name, ","), words);
+        value_set_text(request, "fun", name);
+    }
+    struct arguments arguments = arguments_parse(cli->arena, words, options->untyped);
+    value_set(request, "arg", arguments.positional);
+    value_set(request, "kwarg", arguments.keywords);
+    return 0;
+}
+
+static struct value *describe_target(struct cli *cli) {
+    const struct exec_options *options = cli->options;
+    const char *type = options->target_type ?: "glob";
+    const char *text = cli->operands.len ? cli->operands.items[0] : "*";
+    struct value *target = strcmp(type, "list") == 0 ? split_list(cli->arena, text, ", \t\r\n")
+                                                     : value_text(cli->arena, text);
+    struct value *request = job_request(cli, type, target, "sys.doc");
+    if (options->delimiter)
+        value_set_text(request, "delimiter", options->delimiter);
+    return request;
+}
+
+/* `nothing` keeps the output valid for a script that parses it. */
+static int report_no_match(struct cli *cli, struct value *nothing) {
+    output_print(&cli->out, NULL, nothing, true);
+    cli_warn(cli, "No minions matched the target, so no job was sent.");
+    return EXIT_NO_MATCH;
+}
+
+static int preview(struct cli *cli, const struct value *job) {
+    static const char *const fields[] = {"tgt", "tgt_type", "delimiter"};
+    struct value *request = master_request(cli, "match");
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (value_get(job, fields[i]))
+            value_set(request, fields[i], value_get(job, fields[i]));
+    if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+        return -1;
+    struct value *reply = master_call_one(cli, request, VALUE_MAP);
+    if (!reply)
+        return -1;
+    master_warnings(cli, reply);
+    struct value *names = value_get(reply, "names");
+    if (!items_of(names).len)
+        return report_no_match(cli, value_list(cli->arena));
+    sort_names(names);
+    output_print(&cli->out, NULL, names, false);
+    return 0;
+}
+
+static int publish(struct cli *cli, struct value *request) {
+    const struct exec_options *options = cli->options;
+    if (options->timeout_ms.value)
+        value_set_int(request, "timeout_ms", options->timeout_ms.value);
+    value_set_bool(request, "watch", !options->async);
+    CLEANUP(job_free) struct job job = {.cli = cli};
+    if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0 || job_publish(&job, request) < 0)
+        return -1;
+    if (!job.jid)
+        return report_no_match(cli, value_map(cli->arena));
+    if (!options->async)
+        return report_job(&job, value_get(request, "fun"), &options->report);
+    output_say(&cli->out, "Executed command with job ID: %s\n", job.jid);
+    return 0;
+}
+
+static int run_exec(struct cli *cli) {
+    const struct exec_options *options = cli->options;
+    size_t needed = options->doc ? 0 : (options->preview ? 1 : 2);
+    if (cli->operands.len < needed)
+        return cli_misuse(cli, "name %s", needed == 1 ? "a target" : "a target and a function");
+    if (cli_start(cli, CONF_MASTER) < 0)
+        return -1;
+    struct value *request = describe_target(cli);
+    if (options->preview)
+        return preview(cli, request);
+    if ((options->batch && set_batch(cli, request, options->batch) < 0) ||
+        set_call(cli, request) < 0)
+        return -1;
+    return publish(cli, request);
+}
+
+const struct command command_exec = {
+    .name = "exec",
+    .salt_name = "salt",
+    .operands = "TARGET FUNCTION [ARGUMENT...]",
+    .summary = "Run a function on the agents that match a target.",
+    .options = exec_specs,
+    .options_size = sizeof(struct exec_options),
+    .prints_results = true,
+    .run = run_exec,
+};

@@ -1,0 +1,127 @@
+#include "cli/exec_report.h"
+
+#include <inttypes.h>
+
+struct tally {
+    int64_t count;
+    struct buf names; /* Only for a verbose summary. */
+};
+
+struct report {
+    struct job *job;
+    const struct report_options *options;
+    const struct outputter *form;
+    struct arena *scratch;
+    struct value *gathered; /* With --static, results by name. For sys.doc, manuals by function. */
+    bool merges_docs;
+    int64_t returned;
+    struct tally failed, silent;
+    int worst_code;
+};
+
+static void count(const struct report *report, struct tally *tally, struct str name) {
+    tally->count++;
+    if (report->options->summary && report->options->verbose)
+        buf_printf(&tally->names, " %.*s", STR_ARG(name));
+}
+
+/* Every agent sends much the same manuals, so each is kept once. */
+static void merge_docs(struct report *report, const struct value *docs) {
+    struct arena *arena = report->job->cli->arena;
+    for (size_t i = 0; i < docs->map.len; i++) {
+        struct value_entry doc = docs->map.entries[i];
+        if (!value_find(report->gathered, doc.key))
+            value_put(report->gathered, value_copy(arena, doc.key), value_copy(arena, doc.value));
+    }
+}
+
+static void show(struct report *report, const struct outcome *outcome) {
+    struct job *job = report->job;
+    bool streams = !report->gathered;
+    struct arena *arena = streams ? report->scratch : job->cli->arena;
+    struct value *data = streams ? value_map(arena) : report->gathered;
+    struct value *value = outcome->value ?: outcome_describe(arena, outcome, job->jid, job->pure);
+    if (!report->merges_docs)
+        value_put(data, value_str(arena, outcome->name), value);
+    else if (value->type == VALUE_MAP)
+        merge_docs(report, value);
+    else if (value->type == VALUE_STR)
+        cli_warn(job->cli, "%.*s: %s", STR_ARG(outcome->name), value->str.data);
+    if (streams) {
+        output_print(&job->cli->out, outcome->value ? report->form : NULL, data,
+                     !outcome->value || outcome->retcode);
+        arena_reset(arena);
+    }
+}
+
+static void on_outcome(void *visitor, const struct outcome *outcome) {
+    struct report *report = visitor;
+    int code = outcome->value ? exit_code_of(outcome->retcode) : EXIT_FAILED;
+    report->returned += outcome->value != NULL;
+    if (code)
+        count(report, outcome->value ? &report->failed : &report->silent, outcome->name);
+    if (code > report->worst_code)
+        report->worst_code = code;
+    if (outcome->value || !report->options->hide_silent)
+        show(report, outcome);
+}
+
+static void print_summary(struct report *report) {
+    static const char rule[] = "-------------------------------------------";
+    struct output *out = &report->job->cli->out;
+    output_say(out, "\n\n%s\nSummary\n%s\n", rule, rule);
+    output_say(out, "# of minions targeted: %" PRId64 "\n", report->job->targets);
+    output_say(out, "# of minions returned: %" PRId64 "\n", report->returned);
+    output_say(out, "# of minions that did not return: %" PRId64 "\n", report->silent.count);
+    output_say(out, "# of minions with errors: %" PRId64 "\n", report->failed.count);
+    if (report->silent.names.len)
+        output_say(out, "Minions not responding:%s\n", buf_text(&report->silent.names));
+    if (report->failed.names.len)
+        output_say(out, "Minions with failures:%s\n", buf_text(&report->failed.names));
+    output_say(out, "%s\n", rule);
+}
+
+static void print_heading(const struct job *job, const struct report_options *options) {
+    struct output *out = &job->cli->out;
+    if (options->verbose)
+        output_say(out, "Executing job with jid %s\n%s\n\n", job->jid,
+                   "-------------------------------------------");
+    else if (options->show_jid)
+        output_say(out, "jid: %s\n", job->jid);
+}
+
+static int conclude(struct report *report) {
+    struct job *job = report->job;
+    /* As in Salt, a summary never spoils a form that was asked for by name. */
+    if (report->options->summary && !job->cli->out.options.format)
+        print_summary(report);
+    if (!report->worst_code)
+        return 0;
+    cli_warn(job->cli, "of %" PRId64 " targeted, %" PRId64 " failed and %" PRId64 " did not return",
+             job->targets, report->failed.count, report->silent.count);
+    return job->batched ? report->worst_code : EXIT_FAILED; /* Salt's rule. */
+}
+
+int report_job(struct job *job, const struct value *fun, const struct report_options *options) {
+    struct cli *cli = job->cli;
+    CLEANUP(arena_freep) struct arena *scratch = arena_new();
+    struct report report = {.job = job, .options = options, .scratch = scratch};
+    report.merges_docs = value_is_text(fun, "sys.doc");
+    report.form = report.merges_docs ? outputter_find("doc") : outputter_for_function(fun);
+    if (report.merges_docs || options->gather)
+        report.gathered = value_map(cli->arena);
+    job->ledger = (struct ledger){.visit = on_outcome, .visitor = &report};
+    job->ledger.keep = options->gather && !report.merges_docs ? cli->arena : NULL;
+
+    print_heading(job, options);
+    int result = job_follow(job);
+    if (report.gathered) {
+        value_sort_keys(report.gathered);
+        output_print(&cli->out, report.form, report.gathered, false);
+    }
+    if (result == 0)
+        result = conclude(&report);
+    buf_free(&report.failed.names);
+    buf_free(&report.silent.names);
+    return result;
+}

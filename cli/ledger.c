@@ -1,0 +1,146 @@
+#include "cli/ledger.h"
+
+struct transfer {
+    struct str name;
+    struct buf bytes;
+};
+
+static struct str transfer_name(const void *item) {
+    return ((const struct transfer *)item)->name;
+}
+
+static void transfer_release(void *item) {
+    buf_free(&((struct transfer *)item)->bytes);
+}
+
+static bool add_part(struct ledger *ledger, const struct journal_entry *entry) {
+    struct transfer *transfer = table_find(&ledger->transfers, entry->name);
+    if (!transfer) {
+        transfer = arena_alloc(ledger->arena, sizeof *transfer);
+        transfer->name = arena_str(ledger->arena, entry->name);
+        arena_defer(ledger->arena, transfer_release, transfer);
+        table_add(&ledger->transfers, transfer);
+    }
+    if (entry->number < 0 || (uint64_t)entry->number > transfer->bytes.len)
+        return false;
+    transfer->bytes.len = (size_t)entry->number;
+    buf_add(&transfer->bytes, entry->data);
+    return true;
+}
+
+static void read_result(struct arena *arena, struct str packed, struct outcome *outcome) {
+    struct error err;
+    if ((outcome->value = unpack_value(arena, packed, &err)))
+        return;
+    outcome->value = value_printf(arena, "The agent's result cannot be read: %s", err.text);
+    outcome->retcode = outcome->retcode ?: 1;
+}
+
+static void settle(struct ledger *ledger, const struct journal_entry *entry) {
+    struct outcome outcome = {.name = entry->name, .kind = entry->kind};
+    struct transfer *transfer = table_find(&ledger->transfers, entry->name);
+    if (entry->kind == JOURNAL_RETURNED) {
+        if (transfer)
+            buf_add(&transfer->bytes, entry->data);
+        outcome.retcode = entry->number;
+        read_result(ledger->keep ?: ledger->scratch,
+                    transfer ? buf_str(&transfer->bytes) : entry->data, &outcome);
+    } else {
+        outcome.reason = entry->data;
+    }
+    if (transfer) {
+        table_remove(&ledger->transfers, transfer);
+        transfer_release(transfer);
+    }
+    ledger->settled++;
+    ledger->visit(ledger->visitor, &outcome);
+    arena_reset(ledger->scratch);
+}
+
+static bool read_entry(struct ledger *ledger, struct journal_entry entry) {
+    if (entry.kind == JOURNAL_PART)
+        return add_part(ledger, &entry);
+    if (journal_is_final(entry.kind))
+        settle(ledger, &entry);
+    ledger->targets += entry.kind == JOURNAL_TARGET;
+    if (entry.kind != JOURNAL_PENDING)
+        entry.data = STR("");
+    journal_write(&ledger->history, &entry);
+    return true;
+}
+
+int ledger_read(struct ledger *ledger, struct str row, struct error *err) {
+    if (!ledger->arena) {
+        ledger->arena = arena_new();
+        ledger->scratch = arena_new();
+        ledger->transfers.key_of = transfer_name;
+    }
+    struct unpacker in = {.rest = row};
+    for (struct journal_entry entry; journal_read(&in, &entry);)
+        if (!read_entry(ledger, entry))
+            unpack_fail(&in);
+    if (in.failed)
+        return error_set(err, "row %lld of the job's journal is damaged", (long long)ledger->rows);
+    ledger->rows++;
+    return 0;
+}
+
+static struct str outcome_name(const void *item) {
+    return ((const struct outcome *)item)->name;
+}
+
+static void advance(struct outcome *outcome, const struct journal_entry *entry) {
+    if (entry->kind == JOURNAL_RUNNING)
+        outcome->pid = entry->number;
+    if (entry->kind == JOURNAL_PENDING)
+        outcome->reason = entry->data;
+    if (entry->kind > outcome->kind)
+        outcome->kind = entry->kind;
+}
+
+void ledger_close(struct ledger *ledger) {
+    if (ledger->settled >= ledger->targets)
+        return;
+    struct outcome *outcomes = arena_array(ledger->arena, ledger->targets, sizeof *outcomes);
+    size_t count = 0;
+    CLEANUP(table_free) struct table by_name = {.key_of = outcome_name};
+    struct unpacker in = {.rest = buf_str(&ledger->history)};
+    for (struct journal_entry entry; journal_read(&in, &entry);) {
+        struct outcome *outcome = table_find(&by_name, entry.name);
+        if (outcome) {
+            advance(outcome, &entry);
+        } else if (entry.kind == JOURNAL_TARGET) {
+            outcomes[count] = (struct outcome){.name = entry.name, .kind = JOURNAL_TARGET};
+            table_add(&by_name, &outcomes[count++]);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!journal_is_final(outcomes[i].kind))
+            ledger->visit(ledger->visitor, &outcomes[i]);
+}
+
+void ledger_free(struct ledger *ledger) {
+    table_free(&ledger->transfers);
+    buf_free(&ledger->history);
+    arena_free(ledger->scratch);
+    arena_free(ledger->arena);
+}
+
+static const char *verdict(enum journal_kind kind, bool pure) {
+    if (pure)
+        return "No response";
+    return kind == JOURNAL_NOT_DELIVERED
+               ? "Not delivered"
+               : (kind == JOURNAL_INTERRUPTED ? "Interrupted" : "Pending");
+}
+
+/* Scripts written for Salt look for the opening words. */
+struct value *outcome_describe(struct arena *arena, const struct outcome *outcome, const char *jid,
+                               bool pure) {
+    struct str reason = outcome->reason.len ? outcome->reason : STR("no word from it yet");
+    bool may_come = !pure && !journal_is_final(outcome->kind);
+    return value_printf(arena, "Minion did not return. [%s] %.*s%s%s", verdict(outcome->kind, pure),
+                        STR_ARG(reason),
+                        may_come ? "\nLook for its result with: salt-run jobs.lookup_jid " : "",
+                        may_come ? jid : "");
+}

@@ -1,0 +1,41 @@
+/* Reads a job's journal, row by row, into one outcome for each target.
+ *
+ * Final outcomes are handed over as they are read. Those take no lookup and no allocation, unless
+ * the result came in parts: targets are only matched up at the close, and only if some are open. */
+#pragma once
+#include "base/table.h"
+#include "proto/journal.h"
+
+struct outcome {
+    struct str name;
+    /* A final kind; or, at the close, the last of TARGET, GRANTED, RUNNING and PENDING. */
+    enum journal_kind kind;
+    struct value *value; /* If it RETURNED; else NULL. */
+    int64_t retcode;
+    int64_t pid;       /* At the close, if it is known; else 0. */
+    struct str reason; /* If it is PENDING, NOT_DELIVERED or INTERRUPTED. */
+};
+
+/* Set the first three members, and zero the rest. */
+struct ledger {
+    /* The outcome's strings last only for the call. */
+    void (*visit)(void *visitor, const struct outcome *outcome);
+    void *visitor;
+    struct arena *keep; /* Where values go. If NULL, they too last only for the call. */
+
+    int64_t rows, targets, settled;
+    struct arena *scratch;
+    struct buf history;     /* The entries so far, without their results. */
+    struct table transfers; /* Results that are arriving in parts. */
+    struct arena *arena;    /* Of the transfers, and of the close. */
+};
+
+/* Fails if the row is damaged. A result that cannot be read is only its own target's failure. */
+int ledger_read(struct ledger *ledger, struct str row, struct error *err);
+/* Visits each target that has no final outcome, in the journal's order. */
+void ledger_close(struct ledger *ledger);
+void ledger_free(struct ledger *ledger); /* Suits CLEANUP(ledger_free). */
+
+/* What is shown in place of the result of a target that has none. `pure` is the job's. */
+struct value *outcome_describe(struct arena *arena, const struct outcome *outcome, const char *jid,
+                               bool pure);
