@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include "base/utf8.h"
 #include "conf/yaml.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@ static bool is_plain_text(const char *word) {
     struct str trimmed = str_trim(str_of(word));
     if (!trimmed.len || str_is(trimmed, "---") || str_is(trimmed, "..."))
         return true;
-    return strpbrk(word, "\t\r\n") ||
+    return strpbrk(word, "\t\r\n") || !utf8_valid(trimmed) ||
            (strchr(word, '_') && strspn(trimmed.data, "0123456789_") == trimmed.len);
 }
 

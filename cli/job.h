@@ -13,6 +13,12 @@ struct job {
     bool pure, batched;
 };
 
+/* A job whose values stay in the command's arena. */
+static inline struct job job_keeping(struct cli *cli, outcome_visit *visit, void *visitor) {
+    return (struct job){.cli = cli,
+                        .ledger = {.visit = visit, .visitor = visitor, .keep = cli->arena}};
+}
+
 void job_free(struct job *job); /* Suits CLEANUP(job_free). */
 
 /* A `publish` request that is watched, with no arguments and the config's timeout. */

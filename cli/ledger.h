@@ -16,10 +16,12 @@ struct outcome {
     struct str reason; /* If it is PENDING, NOT_DELIVERED or INTERRUPTED. */
 };
 
+/* The outcome's strings last only for the call. */
+typedef void outcome_visit(void *visitor, const struct outcome *outcome);
+
 /* Set the first three members, and zero the rest. */
 struct ledger {
-    /* The outcome's strings last only for the call. */
-    void (*visit)(void *visitor, const struct outcome *outcome);
+    outcome_visit *visit;
     void *visitor;
     struct arena *keep; /* Where values go. If NULL, they too last only for the call. */
 

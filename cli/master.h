@@ -28,5 +28,10 @@ static inline bool flag_of(const struct value *map, const char *key) {
     return value_truthy(value_get(map, key));
 }
 
+/* A relay's address is its name and a slash. */
+static inline struct str relay_name_of(struct str address) {
+    return str_slice(address, 0, address.len - str_ends_with(address, STR("/")));
+}
+
 /* Orders a list of strings by their bytes. */
 void sort_names(struct value *list);

@@ -170,7 +170,8 @@ int options_parse(struct arena *arena, const struct option_group *groups, size_t
     return result;
 }
 
-void options_add_folded(struct buf *out, const char *text, size_t indent) {
+/* Appends `text` and a line break, folded to fit. The line so far is `indent` wide. */
+static void add_folded(struct buf *out, const char *text, size_t indent) {
     size_t column = indent;
     for (struct str rest = str_of(text), word; str_next_field(&rest, ' ', &word);) {
         if (column > indent && column + 1 + word.len > LINE_WIDTH) {
@@ -202,7 +203,7 @@ static void add_option_help(struct buf *out, const struct option_spec *spec, boo
         start = out->len;
     }
     buf_repeat(out, ' ', HELP_COLUMN - (out->len - start));
-    options_add_folded(out, spec->help, HELP_COLUMN);
+    add_folded(out, spec->help, HELP_COLUMN);
 }
 
 void options_add_help(struct buf *out, const struct option_group *groups, size_t group_count) {

@@ -62,5 +62,3 @@ static inline struct words words_after(struct words words, size_t count) {
 int options_parse(struct arena *arena, const struct option_group *groups, size_t group_count,
                   struct words argv, struct words *operands, struct error *err);
 void options_add_help(struct buf *out, const struct option_group *groups, size_t group_count);
-/* Appends `text` and a line break, folded to fit 80 columns. The line so far is `indent` wide. */
-void options_add_folded(struct buf *out, const char *text, size_t indent);

@@ -1,0 +1,240 @@
+/* The jobs.* runners, which read the master's history. They ask no agent anything. */
+#include "cli/job.h"
+#include "cli/job_summary.h"
+#include "cli/runner.h"
+#include "proto/jid.h"
+
+/* A stored job, with every target's outcome. */
+struct stored_job {
+    struct arena *arena;
+    const char *jid;
+    struct value *summary; /* NULL if the job is unknown. */
+    struct outcome *outcomes;
+    size_t len, cap;
+};
+
+static void keep_outcome(void *visitor, const struct outcome *outcome) {
+    struct stored_job *job = visitor;
+    job->outcomes = arena_grow(job->arena, job->outcomes, job->len, &job->cap, sizeof *outcome);
+    struct outcome *kept = &job->outcomes[job->len++];
+    *kept = *outcome;
+    kept->name = arena_str(job->arena, outcome->name);
+    kept->reason = arena_str(job->arena, outcome->reason);
+}
+
+static int load_job(struct cli *cli, const char *jid, struct stored_job *stored) {
+    int64_t time_us;
+    if (!jid_parse(str_of(jid), &time_us))
+        return error_set(&cli->err, "'%s' is no job id: those are a time, in 20 digits", jid);
+    *stored = (struct stored_job){.arena = cli->arena, .jid = jid};
+    CLEANUP(job_free) struct job job = job_keeping(cli, keep_outcome, stored);
+    if (job_read(&job, jid, &stored->summary) < 0)
+        return -1;
+    if (!stored->summary)
+        cli_warn(cli, "this master's history holds no job %s", jid);
+    return 0;
+}
+
+static struct value *explain(const struct stored_job *job, const struct outcome *outcome) {
+    return outcome_describe(job->arena, outcome, job->jid, false);
+}
+
+struct jid_args {
+    const char *jid;
+    bool returned, missing;
+};
+
+#define JID_ARGS                                                                                   \
+    ARG(struct jid_args, jid, ARG_TEXT, "The job's id.", .required = true), ARG_REFUSE("ext_"      \
+                                                                                       "source")
+static const struct arg_spec jid_spec[] = {JID_ARGS, ARG_IGNORE("display_progress"), {0}};
+static const struct arg_spec lookup_spec[] = {
+    JID_ARGS,
+    ARG(struct jid_args, returned, ARG_BOOL, "False leaves out the results.", .fallback = "True"),
+    ARG(struct jid_args, missing, ARG_BOOL, "True adds each agent with no result, and why."),
+    ARG_IGNORE("display_progress"),
+    {0},
+};
+
+static struct value *jobs_lookup_jid(struct runner_call *call) {
+    const struct jid_args *args = call->args;
+    struct stored_job job;
+    if (load_job(call->cli, args->jid, &job) < 0)
+        return NULL;
+    struct value *results = value_map(job.arena);
+    for (size_t i = 0; i < job.len; i++) {
+        const struct outcome *outcome = &job.outcomes[i];
+        if (outcome->value ? args->returned : args->missing)
+            value_put(results, value_str(job.arena, outcome->name),
+                      outcome->value ?: explain(&job, outcome));
+    }
+    value_sort_keys(results);
+    call->form = outputter_for_function(value_get(job.summary, "fun"));
+    return results;
+}
+
+static struct value *jobs_exit_success(struct runner_call *call) {
+    struct stored_job job;
+    if (load_job(call->cli, ((const struct jid_args *)call->args)->jid, &job) < 0)
+        return NULL;
+    struct value *verdicts = value_map(job.arena);
+    for (size_t i = 0; i < job.len; i++)
+        value_set_bool(verdicts, job.outcomes[i].name.data,
+                       job.outcomes[i].value && !job.outcomes[i].retcode);
+    value_sort_keys(verdicts);
+    return verdicts;
+}
+
+static struct value *describe_result(struct arena *arena, const struct outcome *outcome) {
+    struct value *result = value_map(arena);
+    value_set(result, "return", outcome->value);
+    value_set_int(result, "retcode", outcome->retcode);
+    value_set_bool(result, "success", !outcome->retcode);
+    return result;
+}
+
+static struct value *describe_job(struct cli *cli, const char *jid) {
+    struct stored_job job;
+    if (load_job(cli, jid, &job) < 0)
+        return NULL;
+    struct value *all = job_summary_describe(job.arena, jid, job.summary);
+    struct value *names = value_list(job.arena), *results = value_map(job.arena);
+    struct value *silent = value_map(job.arena);
+    for (size_t i = 0; i < job.len; i++) {
+        const struct outcome *outcome = &job.outcomes[i];
+        struct value *name = value_str(job.arena, outcome->name);
+        value_append(names, name);
+        if (outcome->value)
+            value_put(results, name, describe_result(job.arena, outcome));
+        else
+            value_put(silent, name, explain(&job, outcome));
+    }
+    sort_names(names);
+    value_sort_keys(results);
+    if (job.summary)
+        value_set(all, "Minions", names);
+    else
+        value_set_text(all, "Error", "There is no such job in the history");
+    value_set(all, "Result", results);
+    if (silent->map.len)
+        value_set(all, "Unreturned", silent);
+    return all;
+}
+
+static struct value *jobs_list_job(struct runner_call *call) {
+    const struct jid_args *args = call->args;
+    struct value *job = describe_job(call->cli, args->jid);
+    if (job)
+        value_set_text(job, "jid", args->jid);
+    return job;
+}
+
+static struct value *jobs_print_job(struct runner_call *call) {
+    const struct jid_args *args = call->args;
+    struct value *job = describe_job(call->cli, args->jid);
+    if (!job)
+        return NULL;
+    struct value *by_jid = value_map(call->cli->arena);
+    value_set(by_jid, args->jid, job);
+    return by_jid;
+}
+
+struct list_args {
+    const char *outputter, *start_time, *end_time;
+    struct arg_texts search_function, search_target;
+};
+
+static const struct arg_spec list_spec[] = {
+    ARG_REFUSE("ext_source"),
+    ARG(struct list_args, outputter, ARG_TEXT, "The form to print in, as with --out."),
+    ARG_REFUSE("search_metadata"),
+    ARG(struct list_args, search_function, ARG_TEXTS, "Globs, one of which the function matches."),
+    ARG(struct list_args, search_target, ARG_TEXTS, "Globs, one of which the target matches."),
+    ARG(struct list_args, start_time, ARG_TEXT, "The earliest start, in UTC: 2030-01-31 12:00."),
+    ARG(struct list_args, end_time, ARG_TEXT, "The latest start."),
+    ARG_IGNORE("display_progress"),
+    {0},
+};
+
+static struct value *jobs_list_jobs(struct runner_call *call) {
+    const struct list_args *args = call->args;
+    struct cli *cli = call->cli;
+    struct job_search search = {
+        job_search_globs(cli->arena, args->search_function.items, args->search_function.len),
+        job_search_globs(cli->arena, args->search_target.items, args->search_target.len), 0,
+        INT64_MAX};
+    struct value *summaries;
+    if ((args->start_time && job_search_time(args->start_time, &search.from_us, &cli->err) < 0) ||
+        (args->end_time && job_search_time(args->end_time, &search.until_us, &cli->err) < 0) ||
+        !(summaries = master_call(cli, master_request(cli, "jobs"))))
+        return NULL;
+    struct value *jobs = value_map(cli->arena);
+    for (size_t i = 0; i < summaries->list.len; i++) {
+        const struct value *summary = summaries->list.items[i];
+        const char *jid = value_get_text(summary, "jid", "");
+        if (job_search_matches(&search, summary))
+            value_set(jobs, jid, job_summary_describe(cli->arena, jid, summary));
+    }
+    call->form = outputter_find(args->outputter);
+    return jobs;
+}
+
+/* NULL if no agent is running the job. */
+static struct value *describe_progress(const struct stored_job *job) {
+    struct arena *arena = job->arena;
+    struct value *running = value_list(arena), *returned = value_list(arena);
+    for (size_t i = 0; i < job->len; i++) {
+        const struct outcome *outcome = &job->outcomes[i];
+        if (outcome->value) {
+            value_append(returned, value_str(arena, outcome->name));
+        } else if (outcome->kind != JOURNAL_TARGET && !journal_is_final(outcome->kind)) {
+            struct value *process = value_map(arena);
+            value_set(process, outcome->name.data,
+                      outcome->pid ? value_int(arena, outcome->pid) : value_null(arena));
+            value_append(running, process);
+        }
+    }
+    if (!running->list.len)
+        return NULL;
+    struct value *progress = job_summary_describe(arena, job->jid, job->summary);
+    value_set(progress, "Running", running);
+    value_set(progress, "Returned", returned);
+    return progress;
+}
+
+static const struct arg_spec active_spec[] = {ARG_IGNORE("display_progress"), {0}};
+
+static struct value *jobs_active(struct runner_call *call) {
+    struct cli *cli = call->cli;
+    struct value *request = master_request(cli, "jobs");
+    value_set_bool(request, "open", true);
+    const struct value *summaries = master_call(cli, request);
+    if (!summaries)
+        return NULL;
+    struct value *active = value_map(cli->arena);
+    for (size_t i = 0; i < summaries->list.len; i++) {
+        struct stored_job job;
+        if (load_job(cli, value_get_text(summaries->list.items[i], "jid", ""), &job) < 0)
+            return NULL;
+        struct value *progress = describe_progress(&job);
+        if (progress)
+            value_set(active, job.jid, progress);
+    }
+    return active;
+}
+
+const struct runner jobs_runners[] = {
+    {"jobs.active", jobs_active, active_spec, CLIENT_STORES,
+     "List the jobs that agents have started and not yet finished."},
+    {"jobs.exit_success", jobs_exit_success, jid_spec, CLIENT_STORES,
+     "Say for each target of a job whether it returned with code 0."},
+    {"jobs.list_job", jobs_list_job, jid_spec, CLIENT_STORES,
+     "Show a job: what was run, by whom, on which agents, and the results."},
+    {"jobs.list_jobs", jobs_list_jobs, list_spec, CLIENT_STORES,
+     "List the jobs in the history, oldest first."},
+    {"jobs.lookup_jid", jobs_lookup_jid, lookup_spec, CLIENT_STORES,
+     "Show the results that a job has so far."},
+    {"jobs.print_job", jobs_print_job, jid_spec, CLIENT_STORES,
+     "The same as jobs.list_job, under the job's id."},
+    {0},
+};
