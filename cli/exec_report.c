@@ -110,8 +110,8 @@ int report_job(struct job *job, const struct value *fun, const struct report_opt
     report.form = report.merges_docs ? outputter_find("doc") : outputter_for_function(fun);
     if (report.merges_docs || options->gather)
         report.gathered = value_map(cli->arena);
-    job->ledger = (struct ledger){.visit = on_outcome, .visitor = &report};
-    job->ledger.keep = options->gather && !report.merges_docs ? cli->arena : NULL;
+    job->reader = (struct outcome_reader){.visit = on_outcome, .visitor = &report};
+    job->reader.keep = options->gather && !report.merges_docs ? cli->arena : NULL;
 
     print_heading(job, options);
     int result = job_follow(job);

@@ -33,7 +33,7 @@ static void handle_signals(void (*handler)(int)) {
 
 void job_free(struct job *job) {
     handle_signals(SIG_DFL);
-    ledger_free(&job->ledger);
+    outcomes_free(&job->reader);
 }
 
 struct value *job_request(struct cli *cli, const char *tgt_type, struct value *tgt,
@@ -97,7 +97,7 @@ static int read_reply(struct job *job, struct value **item) {
             return 0;
         if (event.kind == CLIENT_ITEM)
             *item = event.value;
-        else if (ledger_read(&job->ledger, event.row, &job->cli->err) < 0)
+        else if (outcomes_read(&job->reader, event.row, &job->cli->err) < 0)
             break;
     }
     return -1;
@@ -112,7 +112,7 @@ static struct value *request_about(struct cli *cli, const char *op, const char *
 static int resume(struct job *job) {
     struct cli *cli = job->cli;
     struct value *request = request_about(cli, "watch", job->jid);
-    value_set_int(request, "from_row", job->ledger.rows);
+    value_set_int(request, "from_row", job->reader.rows);
     cli_warn(cli, "the master went away; waiting up to %g s for it", job->timeout_ms / 1000.0);
     int64_t deadline_ms = clock_monotonic_ms() + job->timeout_ms;
     do {
@@ -145,7 +145,7 @@ static int give_up(struct job *job) {
     if (cause.code == EINTR && job->batched)
         fate = arena_printf(cli->arena, "\n%s", cancel_rest(job));
     if (cause.code != EINTR)
-        ledger_close(&job->ledger);
+        outcomes_close(&job->reader);
     return error_set(&cli->err, "%s%s\nTo see the results: salt-run jobs.lookup_jid %s", cause.text,
                      fate, job->jid);
 }
@@ -159,7 +159,7 @@ int job_follow(struct job *job) {
             return give_up(job);
     }
     handle_signals(SIG_DFL);
-    ledger_close(&job->ledger);
+    outcomes_close(&job->reader);
     return 0;
 }
 
@@ -174,6 +174,6 @@ int job_read(struct job *job, const char *jid, struct value **summary) {
     if (client_send(cli->client, request_about(cli, "job", jid), &cli->err) < 0 ||
         read_reply(job, summary) < 0)
         return -1;
-    ledger_close(&job->ledger);
+    outcomes_close(&job->reader);
     return 0;
 }

@@ -1,12 +1,12 @@
 /* Jobs as a command sees them: publishing one and following it to its end, or reading one back. */
 #pragma once
-#include "cli/ledger.h"
 #include "cli/master.h"
+#include "cli/outcomes.h"
 
-/* Set `cli` and the ledger's visitor, and zero the rest. */
+/* Set `cli` and the reader's visitor, and zero the rest. */
 struct job {
     struct cli *cli;
-    struct ledger ledger;
+    struct outcome_reader reader;
     const char *jid; /* NULL if nothing matched. */
     int64_t targets;
     int64_t timeout_ms;
@@ -16,7 +16,7 @@ struct job {
 /* A job whose values stay in the command's arena. */
 static inline struct job job_keeping(struct cli *cli, outcome_visit *visit, void *visitor) {
     return (struct job){.cli = cli,
-                        .ledger = {.visit = visit, .visitor = visitor, .keep = cli->arena}};
+                        .reader = {.visit = visit, .visitor = visitor, .keep = cli->arena}};
 }
 
 void job_free(struct job *job); /* Suits CLEANUP(job_free). */

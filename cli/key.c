@@ -15,7 +15,7 @@ enum action {
 struct key_options {
     const char *some[ACTIONS];
     bool all[ACTIONS];
-    bool include[KEYRING_STATES], include_all;
+    bool include[CENSUS_STATES], include_all;
     bool yes, quiet, subtree;
     struct option_number timeout_ms;
 };
@@ -38,11 +38,11 @@ static const struct option_spec key_specs[] = {
         "Show every fingerprint, this master's included."),
     ROW(0, "release", OPTION_TEXT, some[RELEASE], "NAME",
         "Free a name that is still pinned to a deleted key below a scoped relay."),
-    ROW(0, "include-accepted", OPTION_FLAG, include[KEYRING_ACCEPTED], NULL,
+    ROW(0, "include-accepted", OPTION_FLAG, include[CENSUS_ACCEPTED], NULL,
         "Reject accepted keys too."),
-    ROW(0, "include-rejected", OPTION_FLAG, include[KEYRING_REJECTED], NULL,
+    ROW(0, "include-rejected", OPTION_FLAG, include[CENSUS_REJECTED], NULL,
         "Accept rejected keys too."),
-    ROW(0, "include-denied", OPTION_FLAG, include[KEYRING_DENIED], NULL,
+    ROW(0, "include-denied", OPTION_FLAG, include[CENSUS_DENIED], NULL,
         "Accept or reject denied keys too."),
     ROW(0, "include-all", OPTION_FLAG, include_all, NULL,
         "The same as --include-accepted --include-rejected."),
@@ -56,18 +56,18 @@ static const struct option_spec key_specs[] = {
 
 static const struct verb {
     const char *name, *done;
-    enum keyring_state result; /* A key that is in this state already is left alone. */
+    enum census_state result; /* A key that is in this state already is left alone. */
 } verbs[ACTIONS] = {
-    [ACCEPT] = {"accept", "accepted", KEYRING_ACCEPTED},
-    [REJECT] = {"reject", "rejected", KEYRING_REJECTED},
-    [DELETE] = {"delete", "deleted", KEYRING_STATES},
+    [ACCEPT] = {"accept", "accepted", CENSUS_ACCEPTED},
+    [REJECT] = {"reject", "rejected", CENSUS_REJECTED},
+    [DELETE] = {"delete", "deleted", CENSUS_STATES},
 };
 
-static const char *const state_words[KEYRING_STATES] = {
-    [KEYRING_ACCEPTED] = "accepted",
-    [KEYRING_PENDING] = "unaccepted",
-    [KEYRING_REJECTED] = "rejected",
-    [KEYRING_DENIED] = "denied",
+static const char *const state_words[CENSUS_STATES] = {
+    [CENSUS_ACCEPTED] = "accepted",
+    [CENSUS_PENDING] = "unaccepted",
+    [CENSUS_REJECTED] = "rejected",
+    [CENSUS_DENIED] = "denied",
 };
 
 /* What the options ask for. */
@@ -83,17 +83,17 @@ static unsigned states_named(const char *word) {
         return KEY_STATES_ALL;
     if (str_starts_with(given, STR("pre")) || str_starts_with(given, STR("pend")) ||
         str_starts_with(given, STR("un")))
-        return KEY_STATE_BIT(KEYRING_PENDING);
-    for (int state = 0; state < KEYRING_STATES; state++)
+        return KEY_STATE_BIT(CENSUS_PENDING);
+    for (int state = 0; state < CENSUS_STATES; state++)
         if (strncmp(word, state_words[state], 3) == 0)
             return KEY_STATE_BIT(state);
     return 0;
 }
 
 static unsigned states_to_change(const struct key_options *options, const struct verb *verb) {
-    unsigned states = KEY_STATE_BIT(KEYRING_PENDING);
-    for (int state = 0; state < KEYRING_STATES; state++)
-        if (options->include[state] || (options->include_all && state != KEYRING_DENIED))
+    unsigned states = KEY_STATE_BIT(CENSUS_PENDING);
+    for (int state = 0; state < CENSUS_STATES; state++)
+        if (options->include[state] || (options->include_all && state != CENSUS_DENIED))
             states |= KEY_STATE_BIT(state);
     return states & ~KEY_STATE_BIT(verb->result);
 }
@@ -120,7 +120,7 @@ static int read_task(struct cli *cli, struct task *task) {
     return 0;
 }
 
-static void print_keys(struct cli *cli, const struct keyring_keys *keys,
+static void print_keys(struct cli *cli, const struct census_keys *keys,
                        struct key_listing listing) {
     const struct key_options *options = cli->options;
     const struct outputter *form = outputter_find("key");
@@ -133,22 +133,22 @@ static void say_no_match(struct cli *cli, const struct task *task) {
     CLEANUP(buf_free) struct buf states = {0};
     if (task->action != DELETE)
         buf_add_text(&states, "unaccepted ");
-    for (int state = 0; states.len && state < KEYRING_STATES; state++)
-        if (state != KEYRING_PENDING && (task->states & KEY_STATE_BIT(state)))
+    for (int state = 0; states.len && state < CENSUS_STATES; state++)
+        if (state != CENSUS_PENDING && (task->states & KEY_STATE_BIT(state)))
             buf_printf(&states, "or %s ", state_words[state]);
     output_say(&cli->out, "The key glob '%s' does not match any %skeys.\n", task->names,
                buf_text(&states));
 }
 
 /* Salt's listing has no place for the role, which is part of what gets accepted. */
-static void point_out_relays(struct cli *cli, const struct keyring_keys *keys) {
+static void point_out_relays(struct cli *cli, const struct census_keys *keys) {
     for (size_t i = 0; i < keys->len; i++)
         if (keys->items[i].is_relay)
             cli_warn(cli, "note: %s joins as a relay, which may bring agents of its own",
                      keys->items[i].name);
 }
 
-static bool announce(struct cli *cli, const struct task *task, const struct keyring_keys *keys) {
+static bool announce(struct cli *cli, const struct task *task, const struct census_keys *keys) {
     const struct key_options *options = cli->options;
     if (options->yes && options->quiet)
         return true;
@@ -159,15 +159,15 @@ static bool announce(struct cli *cli, const struct task *task, const struct keyr
     return options->yes || cli_confirm(cli, task->action != DELETE);
 }
 
-static int change(struct keyring *ring, const struct task *task, const struct keyring_keys *keys) {
-    struct cli *cli = ring->cli;
+static int change(struct census *census, const struct task *task, const struct census_keys *keys) {
+    struct cli *cli = census->cli;
     const struct key_options *options = cli->options;
     if (!keys->len && !options->quiet)
         say_no_match(cli, task);
     if (!keys->len || !announce(cli, task, keys))
         return 0;
-    struct keyring_keys changed = {0};
-    int result = keyring_change(ring, verbs[task->action].name, keys, &changed);
+    struct census_keys changed = {0};
+    int result = census_change(census, verbs[task->action].name, keys, &changed);
     keys_sort(&changed);
     for (size_t i = 0; i < changed.len && !options->quiet; i++)
         if (!keys_repeat(&changed, i))
@@ -177,21 +177,21 @@ static int change(struct keyring *ring, const struct task *task, const struct ke
     return result;
 }
 
-static int act(struct keyring *ring, const struct task *task) {
-    struct cli *cli = ring->cli;
+static int act(struct census *census, const struct task *task) {
+    struct cli *cli = census->cli;
     struct key_patterns patterns = key_patterns_parse(cli->arena, task->names);
-    struct keyring_keys keys = keys_select(cli->arena, &ring->keys, &patterns, task->states);
+    struct census_keys keys = keys_select(cli->arena, &census->keys, &patterns, task->states);
     if (task->action == LIST) {
         print_keys(cli, &keys, (struct key_listing){.always_shown = task->states});
     } else if (task->action == FINGER) {
         bool own = key_patterns_match(&patterns, "master.pub", false);
         print_keys(cli, &keys,
                    (struct key_listing){.fingerprints = true,
-                                        .own_fingerprint = own ? ring->own_fingerprint : NULL});
-    } else if (change(ring, task, &keys) < 0) {
+                                        .own_fingerprint = own ? census->own_fingerprint : NULL});
+    } else if (change(census, task, &keys) < 0) {
         return -1;
     }
-    return ring->incomplete ? EXIT_FAILED : 0;
+    return census->incomplete ? EXIT_FAILED : 0;
 }
 
 static int release(struct cli *cli, const char *address) {
@@ -219,9 +219,9 @@ static int run_key(struct cli *cli) {
         return -1;
     if (task.action == RELEASE)
         return release(cli, task.names);
-    struct keyring ring = {.cli = cli,
-                           .timeout_ms = options->timeout_ms.value ?: cli->conf->timeout_ms};
-    return keyring_load(&ring, options->subtree) < 0 ? -1 : act(&ring, &task);
+    struct census census = {.cli = cli,
+                            .timeout_ms = options->timeout_ms.value ?: cli->conf->timeout_ms};
+    return census_load(&census, options->subtree) < 0 ? -1 : act(&census, &task);
 }
 
 const struct command command_key = {

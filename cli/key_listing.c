@@ -3,11 +3,11 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-static const char *const section_names[KEYRING_STATES] = {
-    [KEYRING_ACCEPTED] = "minions",
-    [KEYRING_PENDING] = "minions_pre",
-    [KEYRING_REJECTED] = "minions_rejected",
-    [KEYRING_DENIED] = "minions_denied",
+static const char *const section_names[CENSUS_STATES] = {
+    [CENSUS_ACCEPTED] = "minions",
+    [CENSUS_PENDING] = "minions_pre",
+    [CENSUS_REJECTED] = "minions_rejected",
+    [CENSUS_DENIED] = "minions_denied",
 };
 
 struct key_patterns key_patterns_parse(struct arena *arena, const char *text) {
@@ -35,34 +35,34 @@ bool key_patterns_match(const struct key_patterns *patterns, const char *name, b
     return false;
 }
 
-static int compare_places(const struct keyring_key *a, const struct keyring_key *b) {
+static int compare_places(const struct census_key *a, const struct census_key *b) {
     return ((int)a->state - (int)b->state)
                ?: strcmp(a->name, b->name) ?: strcmp(a->holder->name, b->holder->name);
 }
 
 static int compare_keys(const void *left, const void *right) {
-    const struct keyring_key *a = left, *b = right;
+    const struct census_key *a = left, *b = right;
     return compare_places(a, b)
                ?: (a->is_relay - b->is_relay) ?: strcmp(a->fingerprint, b->fingerprint);
 }
 
-void keys_sort(struct keyring_keys *keys) {
+void keys_sort(struct census_keys *keys) {
     if (keys->len > 1)
         qsort(keys->items, keys->len, sizeof *keys->items, compare_keys);
 }
 
-bool keys_repeat(const struct keyring_keys *keys, size_t index) {
+bool keys_repeat(const struct census_keys *keys, size_t index) {
     return index > 0 && compare_places(&keys->items[index - 1], &keys->items[index]) == 0;
 }
 
-struct keyring_keys keys_select(struct arena *arena, const struct keyring_keys *keys,
-                                const struct key_patterns *patterns, unsigned states) {
-    struct keyring_keys selected = {0};
+struct census_keys keys_select(struct arena *arena, const struct census_keys *keys,
+                               const struct key_patterns *patterns, unsigned states) {
+    struct census_keys selected = {0};
     for (size_t i = 0; i < keys->len; i++) {
-        const struct keyring_key *key = &keys->items[i];
+        const struct census_key *key = &keys->items[i];
         if ((states & KEY_STATE_BIT(key->state)) &&
             key_patterns_match(patterns, key->name, key->is_relay))
-            keyring_keys_add(arena, &selected, *key);
+            census_keys_add(arena, &selected, *key);
     }
     keys_sort(&selected);
     return selected;
@@ -83,7 +83,7 @@ static struct value *section(const struct builder *builder, const char *name, bo
     return found;
 }
 
-static struct value *record_of(struct arena *arena, const struct keyring_key *key) {
+static struct value *record_of(struct arena *arena, const struct census_key *key) {
     struct value *record = value_map(arena);
     value_set_text(record, "name", key->name);
     value_set_text(record, "role", key->is_relay ? "relay" : "agent");
@@ -93,8 +93,8 @@ static struct value *record_of(struct arena *arena, const struct keyring_key *ke
 }
 
 /* `repeats` counts the keys before this one that have its name, state and holder. */
-static void add_key(const struct builder *builder, struct value *into,
-                    const struct keyring_key *key, size_t repeats) {
+static void add_key(const struct builder *builder, struct value *into, const struct census_key *key,
+                    size_t repeats) {
     struct arena *arena = builder->arena;
     const struct key_listing *listing = builder->listing;
     struct value *label = listing->holders
@@ -116,17 +116,17 @@ static void add_key(const struct builder *builder, struct value *into,
         value_append(section(builder, "relays", false), label);
 }
 
-struct value *key_listing_build(struct arena *arena, const struct keyring_keys *keys,
+struct value *key_listing_build(struct arena *arena, const struct census_keys *keys,
                                 const struct key_listing *listing) {
     struct builder builder = {arena, listing, value_map(arena)};
     bool maps = listing->fingerprints && (listing->for_people || !listing->holders);
     if (listing->own_fingerprint)
         value_set_text(section(&builder, "local", true), "master.pub", listing->own_fingerprint);
-    for (int state = 0; state < KEYRING_STATES; state++)
+    for (int state = 0; state < CENSUS_STATES; state++)
         if (listing->always_shown & KEY_STATE_BIT(state))
             section(&builder, section_names[state], maps);
     for (size_t i = 0, repeats = 0; i < keys->len; i++) {
-        const struct keyring_key *key = &keys->items[i];
+        const struct census_key *key = &keys->items[i];
         repeats = keys_repeat(keys, i) ? repeats + 1 : 0;
         add_key(&builder, section(&builder, section_names[key->state], maps), key, repeats);
     }

@@ -1,10 +1,10 @@
 /* Choosing keys by name and state, and showing them in the shapes of Salt's salt-key. */
 #pragma once
-#include "cli/keyring.h"
+#include "cli/key_census.h"
 
 /* A set of states is a mask of these. */
 #define KEY_STATE_BIT(state) (1U << (state))
-#define KEY_STATES_ALL (KEY_STATE_BIT(KEYRING_STATES) - 1)
+#define KEY_STATES_ALL (KEY_STATE_BIT(CENSUS_STATES) - 1)
 
 /* Globs and names, parted by commas. One that ends in a slash matches only relays. */
 struct key_patterns {
@@ -15,12 +15,12 @@ struct key_patterns {
 struct key_patterns key_patterns_parse(struct arena *arena, const char *text);
 bool key_patterns_match(const struct key_patterns *patterns, const char *name, bool is_relay);
 /* The keys that match, in order of state and then name. */
-struct keyring_keys keys_select(struct arena *arena, const struct keyring_keys *keys,
-                                const struct key_patterns *patterns, unsigned states);
-void keys_sort(struct keyring_keys *keys);
+struct census_keys keys_select(struct arena *arena, const struct census_keys *keys,
+                               const struct key_patterns *patterns, unsigned states);
+void keys_sort(struct census_keys *keys);
 /* Whether keys[index] would read the same as the key before it, as when an agent and a relay share
  * a name. Salt has one key for both, so they are named once. */
-bool keys_repeat(const struct keyring_keys *keys, size_t index);
+bool keys_repeat(const struct census_keys *keys, size_t index);
 
 struct key_listing {
     unsigned always_shown; /* States that get a heading even if they have no key. */
@@ -30,5 +30,5 @@ struct key_listing {
     const char *own_fingerprint; /* Or NULL. */
 };
 
-struct value *key_listing_build(struct arena *arena, const struct keyring_keys *keys,
+struct value *key_listing_build(struct arena *arena, const struct census_keys *keys,
                                 const struct key_listing *listing);

@@ -20,12 +20,12 @@ enum {
 
 /* The first is the usual one. */
 static const struct outputter outputters[] = {
-    {"nested", render_nested}, {"json", render_json},
-    {"yaml", render_yaml},     {"txt", render_txt},
-    {"text", render_txt},      {"raw", render_raw},
-    {"pprint", render_pprint}, {"newline_values_only", render_values},
-    {"quiet", render_quiet},   {"key", render_key},
-    {"doc", render_doc},
+    {"nested", format_nested}, {"json", format_json},
+    {"yaml", format_yaml},     {"txt", format_txt},
+    {"text", format_txt},      {"raw", format_raw},
+    {"pprint", format_pprint}, {"newline_values_only", format_values},
+    {"quiet", format_quiet},   {"key", format_key},
+    {"doc", format_doc},
 };
 
 #define ROW(letter, name, kind, ...) OPTION(letter, name, kind, struct output_options, __VA_ARGS__)

@@ -46,9 +46,9 @@ static void add_section(struct output *out, const struct section *section,
             add_key(out, section->color, (struct value_entry){.key = keys->list.items[i]});
 }
 
-void render_key(struct output *out, struct value *data) {
+void format_key(struct output *out, struct value *data) {
     if (!is_listing(data)) {
-        render_nested(out, data);
+        format_nested(out, data);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(sections); i++) {

@@ -76,10 +76,10 @@ static void add_value(struct output *out, struct value *value, struct position a
     }
 }
 
-void render_nested_at(struct output *out, struct value *data, size_t indent) {
+void format_nested_at(struct output *out, struct value *data, size_t indent) {
     add_value(out, data, (struct position){.indent = indent});
 }
 
-void render_nested(struct output *out, struct value *data) {
-    render_nested_at(out, data, 0);
+void format_nested(struct output *out, struct value *data) {
+    format_nested_at(out, data, 0);
 }

@@ -5,13 +5,13 @@
 #include "cli/outputters.h"
 #include "conf/yaml.h"
 
-void render_json(struct output *out, struct value *data) {
+void format_json(struct output *out, struct value *data) {
     int64_t indent = out->options.indent.given ? out->options.indent.value : 4;
     struct json_style style = {.multiline = indent >= 0, .indent = indent > 0 ? (int)indent : 0};
     json_add(&out->text, data, &style);
 }
 
-void render_yaml(struct output *out, struct value *data) {
+void format_yaml(struct output *out, struct value *data) {
     int64_t indent = out->options.indent.value;
     struct yaml_style style = {.layout = indent < 0 ? YAML_LAYOUT_FLOW : YAML_LAYOUT_BLOCK,
                                .allow_unicode = true,
@@ -19,7 +19,7 @@ void render_yaml(struct output *out, struct value *data) {
     yaml_add(&out->text, data, &style);
 }
 
-void render_raw(struct output *out, struct value *data) {
+void format_raw(struct output *out, struct value *data) {
     if (data->type == VALUE_STR)
         utf8_add_harmless(&out->text, data->str, "\t\n");
     else
@@ -44,11 +44,11 @@ static void add_labelled_lines(struct output *out, struct value_entry entry) {
     }
 }
 
-void render_txt(struct output *out, struct value *data) {
+void format_txt(struct output *out, struct value *data) {
     if (data->type == VALUE_STR)
-        render_raw(out, data);
+        format_raw(out, data);
     else if (data->type != VALUE_MAP)
-        render_pprint(out, data);
+        format_pprint(out, data);
     else
         for (size_t i = 0; i < data->map.len; i++)
             add_labelled_lines(out, data->map.entries[i]);
@@ -57,12 +57,12 @@ void render_txt(struct output *out, struct value *data) {
 static void add_items(struct output *out, struct value *value) {
     bool is_list = value->type == VALUE_LIST;
     for (size_t i = 0; i < (is_list ? value->list.len : 1); i++) {
-        render_raw(out, is_list ? value->list.items[i] : value);
+        format_raw(out, is_list ? value->list.items[i] : value);
         buf_add_char(&out->text, '\n');
     }
 }
 
-void render_values(struct output *out, struct value *data) {
+void format_values(struct output *out, struct value *data) {
     if (data->type != VALUE_MAP)
         add_items(out, data);
     else
@@ -70,18 +70,18 @@ void render_values(struct output *out, struct value *data) {
             add_items(out, data->map.entries[i].value);
 }
 
-void render_quiet(UNUSED struct output *out, UNUSED struct value *data) {
+void format_quiet(UNUSED struct output *out, UNUSED struct value *data) {
 }
 
-void render_doc(struct output *out, struct value *data) {
+void format_doc(struct output *out, struct value *data) {
     if (data->type != VALUE_MAP) {
-        render_raw(out, data);
+        format_raw(out, data);
         return;
     }
     value_sort_keys(data);
     for (size_t i = 0; i < data->map.len; i++) {
         add_label(out, data->map.entries[i].key, ":\n\n");
-        render_nested_at(out, data->map.entries[i].value, 4);
+        format_nested_at(out, data->map.entries[i].value, 4);
         buf_add_char(&out->text, '\n');
     }
 }

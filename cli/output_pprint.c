@@ -62,7 +62,7 @@ static void add_value(struct buf *text, const struct value *value, size_t step,
     buf_add_char(text, closer);
 }
 
-void render_pprint(struct output *out, struct value *data) {
+void format_pprint(struct output *out, struct value *data) {
     struct option_number indent = out->options.indent;
     sort_all(data, 0);
     add_value(&out->text, data, indent.given && indent.value >= 0 ? (size_t)indent.value : 1,

@@ -1,4 +1,4 @@
-#include "cli/ledger.h"
+#include "cli/outcomes.h"
 #include "cli/tests/fixture.h"
 
 static struct buf seen;
@@ -15,7 +15,7 @@ static void note(UNUSED void *visitor, const struct outcome *outcome) {
 
 /* Cuts the entries into rows at random. */
 static int replay(const struct journal_entry *entries, size_t count, uint64_t seed) {
-    CLEANUP(ledger_free) struct ledger ledger = {.visit = note};
+    CLEANUP(outcomes_free) struct outcome_reader reader = {.visit = note};
     CLEANUP(buf_free) struct buf row = {0};
     struct rng rng = {seed};
     int64_t rows = 0;
@@ -24,13 +24,13 @@ static int replay(const struct journal_entry *entries, size_t count, uint64_t se
         journal_write(&row, &entries[i]);
         if (i + 1 < count && rng_below(&rng, 2))
             continue;
-        if (ledger_read(&ledger, buf_str(&row), &err) < 0)
+        if (outcomes_read(&reader, buf_str(&row), &err) < 0)
             return -1;
-        assert_int_equal(ledger.rows, ++rows);
+        assert_int_equal(reader.rows, ++rows);
         memset(row.data, 0, row.len); /* A row does not outlive its call. */
         row.len = 0;
     }
-    ledger_close(&ledger);
+    outcomes_close(&reader);
     return 0;
 }
 
@@ -75,8 +75,8 @@ static void a_bad_result_fails_only_its_agent(UNUSED void **state) {
 static void damage_is_an_error(UNUSED void **state) {
     const struct journal_entry gap[] = {ENTRY(PART, "a", 4, "x")};
     assert_int_equal(replay(gap, 1, 0), -1);
-    CLEANUP(ledger_free) struct ledger ledger = {.visit = note};
-    assert_int_equal(ledger_read(&ledger, STR("\x05\xa1"), &err), -1);
+    CLEANUP(outcomes_free) struct outcome_reader reader = {.visit = note};
+    assert_int_equal(outcomes_read(&reader, STR("\x05\xa1"), &err), -1);
     assert_mentions(err.text, "damaged");
 }
 

@@ -20,7 +20,7 @@ struct outcome {
 typedef void outcome_visit(void *visitor, const struct outcome *outcome);
 
 /* Set the first three members, and zero the rest. */
-struct ledger {
+struct outcome_reader {
     outcome_visit *visit;
     void *visitor;
     struct arena *keep; /* Where values go. If NULL, they too last only for the call. */
@@ -33,10 +33,10 @@ struct ledger {
 };
 
 /* Fails if the row is damaged. A result that cannot be read is only its own target's failure. */
-int ledger_read(struct ledger *ledger, struct str row, struct error *err);
+int outcomes_read(struct outcome_reader *reader, struct str row, struct error *err);
 /* Visits each target that has no final outcome, in the journal's order. */
-void ledger_close(struct ledger *ledger);
-void ledger_free(struct ledger *ledger); /* Suits CLEANUP(ledger_free). */
+void outcomes_close(struct outcome_reader *reader);
+void outcomes_free(struct outcome_reader *reader); /* Suits CLEANUP(outcomes_free). */
 
 /* What is shown in place of the result of a target that has none. `pure` is the job's. */
 struct value *outcome_describe(struct arena *arena, const struct outcome *outcome, const char *jid,

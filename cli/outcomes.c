@@ -1,4 +1,4 @@
-#include "cli/ledger.h"
+#include "cli/outcomes.h"
 
 struct transfer {
     struct str name;
@@ -13,13 +13,13 @@ static void transfer_release(void *item) {
     buf_free(&((struct transfer *)item)->bytes);
 }
 
-static bool add_part(struct ledger *ledger, const struct journal_entry *entry) {
-    struct transfer *transfer = table_find(&ledger->transfers, entry->name);
+static bool add_part(struct outcome_reader *reader, const struct journal_entry *entry) {
+    struct transfer *transfer = table_find(&reader->transfers, entry->name);
     if (!transfer) {
-        transfer = arena_alloc(ledger->arena, sizeof *transfer);
-        transfer->name = arena_str(ledger->arena, entry->name);
-        arena_defer(ledger->arena, transfer_release, transfer);
-        table_add(&ledger->transfers, transfer);
+        transfer = arena_alloc(reader->arena, sizeof *transfer);
+        transfer->name = arena_str(reader->arena, entry->name);
+        arena_defer(reader->arena, transfer_release, transfer);
+        table_add(&reader->transfers, transfer);
     }
     if (entry->number < 0 || (uint64_t)entry->number > transfer->bytes.len)
         return false;
@@ -36,52 +36,52 @@ static void read_result(struct arena *arena, struct str packed, struct outcome *
     outcome->retcode = outcome->retcode ?: 1;
 }
 
-static void settle(struct ledger *ledger, const struct journal_entry *entry) {
+static void settle(struct outcome_reader *reader, const struct journal_entry *entry) {
     struct outcome outcome = {.name = entry->name, .kind = entry->kind};
-    struct transfer *transfer = table_find(&ledger->transfers, entry->name);
+    struct transfer *transfer = table_find(&reader->transfers, entry->name);
     if (entry->kind == JOURNAL_RETURNED) {
         if (transfer)
             buf_add(&transfer->bytes, entry->data);
         outcome.retcode = entry->number;
-        read_result(ledger->keep ?: ledger->scratch,
+        read_result(reader->keep ?: reader->scratch,
                     transfer ? buf_str(&transfer->bytes) : entry->data, &outcome);
     } else {
         outcome.reason = entry->data;
     }
     if (transfer) {
-        table_remove(&ledger->transfers, transfer);
+        table_remove(&reader->transfers, transfer);
         transfer_release(transfer);
     }
-    ledger->settled++;
-    ledger->visit(ledger->visitor, &outcome);
-    arena_reset(ledger->scratch);
+    reader->settled++;
+    reader->visit(reader->visitor, &outcome);
+    arena_reset(reader->scratch);
 }
 
-static bool read_entry(struct ledger *ledger, struct journal_entry entry) {
+static bool read_entry(struct outcome_reader *reader, struct journal_entry entry) {
     if (entry.kind == JOURNAL_PART)
-        return add_part(ledger, &entry);
+        return add_part(reader, &entry);
     if (journal_is_final(entry.kind))
-        settle(ledger, &entry);
-    ledger->targets += entry.kind == JOURNAL_TARGET;
+        settle(reader, &entry);
+    reader->targets += entry.kind == JOURNAL_TARGET;
     if (entry.kind != JOURNAL_PENDING)
         entry.data = STR("");
-    journal_write(&ledger->history, &entry);
+    journal_write(&reader->history, &entry);
     return true;
 }
 
-int ledger_read(struct ledger *ledger, struct str row, struct error *err) {
-    if (!ledger->arena) {
-        ledger->arena = arena_new();
-        ledger->scratch = arena_new();
-        ledger->transfers.key_of = transfer_name;
+int outcomes_read(struct outcome_reader *reader, struct str row, struct error *err) {
+    if (!reader->arena) {
+        reader->arena = arena_new();
+        reader->scratch = arena_new();
+        reader->transfers.key_of = transfer_name;
     }
     struct unpacker in = {.rest = row};
     for (struct journal_entry entry; journal_read(&in, &entry);)
-        if (!read_entry(ledger, entry))
+        if (!read_entry(reader, entry))
             unpack_fail(&in);
     if (in.failed)
-        return error_set(err, "row %lld of the job's journal is damaged", (long long)ledger->rows);
-    ledger->rows++;
+        return error_set(err, "row %lld of the job's journal is damaged", (long long)reader->rows);
+    reader->rows++;
     return 0;
 }
 
@@ -98,13 +98,13 @@ static void advance(struct outcome *outcome, const struct journal_entry *entry) 
         outcome->kind = entry->kind;
 }
 
-void ledger_close(struct ledger *ledger) {
-    if (ledger->settled >= ledger->targets)
+void outcomes_close(struct outcome_reader *reader) {
+    if (reader->settled >= reader->targets)
         return;
-    struct outcome *outcomes = arena_array(ledger->arena, ledger->targets, sizeof *outcomes);
+    struct outcome *outcomes = arena_array(reader->arena, reader->targets, sizeof *outcomes);
     size_t count = 0;
     CLEANUP(table_free) struct table by_name = {.key_of = outcome_name};
-    struct unpacker in = {.rest = buf_str(&ledger->history)};
+    struct unpacker in = {.rest = buf_str(&reader->history)};
     for (struct journal_entry entry; journal_read(&in, &entry);) {
         struct outcome *outcome = table_find(&by_name, entry.name);
         if (outcome) {
@@ -116,14 +116,14 @@ void ledger_close(struct ledger *ledger) {
     }
     for (size_t i = 0; i < count; i++)
         if (!journal_is_final(outcomes[i].kind))
-            ledger->visit(ledger->visitor, &outcomes[i]);
+            reader->visit(reader->visitor, &outcomes[i]);
 }
 
-void ledger_free(struct ledger *ledger) {
-    table_free(&ledger->transfers);
-    buf_free(&ledger->history);
-    arena_free(ledger->scratch);
-    arena_free(ledger->arena);
+void outcomes_free(struct outcome_reader *reader) {
+    table_free(&reader->transfers);
+    buf_free(&reader->history);
+    arena_free(reader->scratch);
+    arena_free(reader->arena);
 }
 
 static const char *verdict(enum journal_kind kind, bool pure) {
