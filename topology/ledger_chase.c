@@ -1,0 +1,213 @@
+/* The ledger's timers: offering a job, repeating what got no answer, and giving up with a reason.
+ */
+#include "topology/ledger_private.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+enum {
+    FIRST_RESEND_MS = 400,
+    FIRST_PROBE_MS = 1000, /* A probe is the grant again, which a target answers with its state. */
+    MAX_RESEND_MS = 15 * 1000,
+    LULL_MS = 200,          /* While news flows, the silent are more likely queued than lost. */
+    UNHEARD_MS = 60 * 1000, /* A path can claim to be up and carry nothing. */
+    TRANSFER_STALL_MS = 5000,
+    DELETED_KEY_MS = 3600 * 1000, /* A key deleted by mistake may be accepted again. */
+    SWEEP_SPACING_MS = 5,
+    TARGETS_SWEPT_PER_MS = 1000,
+};
+
+struct reason {
+    char text[NAME_MAX_BYTES + 100];
+};
+
+static struct reason describe(const struct ledger *ledger, const struct job *job,
+                              const struct node *node) {
+    struct reason reason;
+    if (!node)
+        snprintf(reason.text, sizeof reason.text, "its key was deleted");
+    else if (node_is_up(node))
+        snprintf(reason.text, sizeof reason.text, "connected, but silent for %g s",
+                 (double)job->spec.window_ms / 1000);
+    else
+        route_describe(reason.text, sizeof reason.text, atom_str(node->routes->path),
+                       &node->routes->status, ledger->self->wall_us / 1000 - ledger->self->now_ms);
+    return reason;
+}
+
+static void give_up(struct ledger *ledger, struct job *job, struct target *target,
+                    const struct node *node) {
+    struct reason reason = describe(ledger, job, node);
+    ledger_conclude(ledger, job, target, JOURNAL_NOT_DELIVERED, 0, str_of(reason.text));
+}
+
+/* When a node that is not up will have been away for a whole window. */
+static int64_t away_too_long_ms(const struct job *job, const struct node *node) {
+    int64_t left_ms = INT64_MIN / 2;
+    for (const struct route *route = node ? node->routes : NULL; route; route = route->next)
+        if (route->status.state < ROUTE_CONFLICT)
+            left_ms = MAX(left_ms, route->status.since_ms);
+    return left_ms + job->spec.window_ms;
+}
+
+static void sent_to(const struct ledger *ledger, struct target *target, const struct node *node) {
+    int64_t first_ms = target->state == TARGET_OFFERED ? FIRST_RESEND_MS : FIRST_PROBE_MS;
+    target->epoch = node->epoch;
+    target->resend_ms =
+        ledger->self->now_ms + MIN(first_ms << MIN(target->attempt, 8), MAX_RESEND_MS);
+}
+
+static void offer(struct ledger *ledger, struct job *job, struct target *target) {
+    int64_t now_ms = ledger->self->now_ms;
+    const struct node *node = ledger_node(ledger, target);
+    if (!node || (!node_is_up(node) && now_ms >= away_too_long_ms(job, node))) {
+        give_up(ledger, job, target, node);
+        return;
+    }
+    target->state = TARGET_OFFERED;
+    target->since_ms = now_ms;
+    job->out++;
+    sent_to(ledger, target, node);
+    children_add_target(ledger->children, &job->message, node, 0);
+    ledger_wake_by(ledger, job, MIN(target->resend_ms, now_ms + job->spec.window_ms));
+}
+
+void ledger_offer_more(struct ledger *ledger, struct job *job) {
+    size_t window = job->spec.batch ? job->spec.batch : SIZE_MAX;
+    /* A pending target may still be running, so it keeps its place in the window. */
+    for (; job->next_queued < job->len && (job->out < window || job->pending >= window);
+         job->next_queued++) {
+        struct target *target = job->targets[job->next_queued];
+        if (target->state == TARGET_QUEUED && job->out < window)
+            offer(ledger, job, target);
+        else if (target->state == TARGET_QUEUED)
+            ledger_conclude(
+                ledger, job, target, JOURNAL_NOT_DELIVERED, 0,
+                STR("the batch stopped, with all of its places held by pending agents"));
+    }
+    children_finish_job(ledger->children, &job->message);
+}
+
+/* Repeats the job or the grant if that is due. Returns when to look again. */
+static int64_t repeat(struct ledger *ledger, struct job *job, struct target *target,
+                      struct node *node) {
+    int64_t now_ms = ledger->self->now_ms;
+    if (!node || !node_is_up(node))
+        return NEVER; /* Until the roster changes. */
+    int64_t lull_ms = MIN(job->last_news_ms + LULL_MS, target->since_ms + job->spec.window_ms / 2);
+    int64_t due_ms = MAX(target->resend_ms, lull_ms);
+    if (target->epoch == node->epoch && now_ms < due_ms)
+        return due_ms;
+    if (ledger->stalled)
+        return now_ms + FIRST_PROBE_MS;
+    target->attempt = target->epoch == node->epoch ? target->attempt + 1 : 0;
+    sent_to(ledger, target, node);
+    if (target->state == TARGET_OFFERED)
+        children_add_target(ledger->children, &job->message, node, target->attempt);
+    else
+        ledger_send_when_stored(ledger, (struct held_note){.to = node,
+                                                           .type = MESSAGE_GRANT,
+                                                           .jid = job->spec.jid,
+                                                           .number = target->nonce,
+                                                           .attempt = target->attempt});
+    return target->resend_ms;
+}
+
+static int64_t chase_offered(struct ledger *ledger, struct job *job, struct target *target,
+                             struct node *node) {
+    int64_t deadline_ms = target->since_ms + job->spec.window_ms;
+    if (ledger->self->now_ms >= deadline_ms) {
+        give_up(ledger, job, target, node);
+        return NEVER;
+    }
+    int64_t repeat_ms = repeat(ledger, job, target, node);
+    return MIN(deadline_ms, repeat_ms);
+}
+
+static int64_t chase_granted(struct ledger *ledger, struct job *job, struct target *target,
+                             struct node *node) {
+    int64_t now_ms = ledger->self->now_ms, next_ms = NEVER;
+    if (!node && now_ms >= target->since_ms + DELETED_KEY_MS) {
+        ledger_conclude(ledger, job, target, JOURNAL_INTERRUPTED, 0,
+                        STR("its key was deleted before its result came"));
+        return NEVER;
+    }
+    if (!node)
+        next_ms = target->since_ms + DELETED_KEY_MS;
+    if (target->transfer && target->transfer->state == TRANSFER_PULLING) {
+        if (now_ms >= target->transfer->moved_ms + TRANSFER_STALL_MS)
+            ledger_stop_transfer(ledger, target, false);
+        else
+            next_ms = target->transfer->moved_ms + TRANSFER_STALL_MS;
+    }
+    if (!target->pending) {
+        bool up = node && node_is_up(node);
+        int64_t lost_ms = up ? target->since_ms + MAX(UNHEARD_MS, job->spec.window_ms)
+                             : away_too_long_ms(job, node);
+        if (now_ms < lost_ms) {
+            next_ms = MIN(next_ms, lost_ms);
+        } else {
+            struct reason reason = describe(ledger, job, node);
+            target->pending = true;
+            job->pending++;
+            ledger_record(ledger, job, target, JOURNAL_PENDING, 0,
+                          up ? STR("connected, but it has stopped answering")
+                             : str_of(reason.text));
+        }
+    }
+    int64_t repeat_ms = repeat(ledger, job, target, node);
+    return MIN(next_ms, repeat_ms);
+}
+
+static int64_t spacing_ms(const struct job *job) {
+    return SWEEP_SPACING_MS + (int64_t)(job->len / TARGETS_SWEPT_PER_MS);
+}
+
+static void sweep(struct ledger *ledger, struct job *job) {
+    int64_t next_ms = NEVER;
+    size_t kept = 0, next_queued = 0;
+    job->wake_ms = NEVER;
+    for (size_t i = 0; i < job->len; i++) {
+        struct target *target = job->targets[i];
+        if (target->state == TARGET_OFFERED || target->state == TARGET_GRANTED) {
+            int64_t due_ms = (target->state == TARGET_OFFERED ? chase_offered : chase_granted)(
+                ledger, job, target, ledger_node(ledger, target));
+            next_ms = MIN(next_ms, due_ms);
+        }
+        if (target->state != TARGET_FINAL) {
+            job->targets[kept++] = target;
+            next_queued += i < job->next_queued;
+        }
+    }
+    job->len = kept;
+    job->next_queued = next_queued;
+    children_finish_job(ledger->children, &job->message);
+    if (next_ms != NEVER)
+        ledger_wake_by(ledger, job, MAX(next_ms, ledger->self->now_ms + spacing_ms(job)));
+}
+
+void ledger_tick(struct ledger *ledger) {
+    int64_t now_ms = ledger->self->now_ms;
+    uint64_t epoch = ledger->children->roster->epoch;
+    if (epoch != ledger->roster_epoch && ledger->recheck_ms == NEVER &&
+        !TAILQ_EMPTY(&ledger->jobs)) {
+        ledger->recheck_ms = now_ms + SWEEP_SPACING_MS + (int64_t)(ledger->by_jid.len / 100);
+        ledger->wake_ms = MIN(ledger->wake_ms, ledger->recheck_ms);
+    }
+    ledger->roster_epoch = epoch;
+    if (now_ms < ledger->wake_ms)
+        return;
+
+    bool routes_changed = now_ms >= ledger->recheck_ms;
+    if (routes_changed)
+        ledger->recheck_ms = NEVER;
+    ledger->wake_ms = ledger->recheck_ms;
+    struct job *job;
+    TAILQ_FOREACH (job, &ledger->jobs, in_ledger) {
+        if (routes_changed)
+            job->wake_ms = MIN(job->wake_ms, now_ms + spacing_ms(job) - SWEEP_SPACING_MS);
+        if (now_ms >= job->wake_ms)
+            sweep(ledger, job);
+        ledger->wake_ms = MIN(ledger->wake_ms, job->wake_ms);
+    }
+}
