@@ -16,6 +16,8 @@ if(MANGROVE_SANITIZE OR MANGROVE_FUZZ)
     add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
+    # GCC's shared UBSan ignores log_path beside ASan, so a worker's report would be lost.
+    add_link_options("$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 else()
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
