@@ -25,7 +25,8 @@ struct function_context {
     struct function_job job;
     int retcode; /* A body sets this to fail the job while still returning a value. */
     bool grains_changed;
-    int depth; /* Of functions that call functions. */
+    int depth;      /* Of functions that call functions. */
+    bool top_level; /* The running function is the job's own, not one that it called. */
 
     /* Where files and pillar come from. NULL for this machine's own roots. See content.h. */
     const struct content_source *source;

@@ -1,9 +1,11 @@
-/* Runs a program and collects what it prints. The child inherits no descriptors, signal handlers or
- * signal mask, and leads its own process group. Starting it costs a vfork. */
+/* Runs a program and collects what it prints. The child inherits no descriptors, signal handlers,
+ * signal mask or terminal, and leads its own process group; a Ctrl-C that ends us is passed on to
+ * it. Starting it costs a vfork, or a fork if it changes user or group. */
 #pragma once
 #include "base/buf.h"
 #include "base/error.h"
 
+#include <pwd.h>
 #include <sys/types.h>
 
 #define PROCESS_DEFAULT_MAX_BYTES ((size_t)256 << 20)
@@ -19,7 +21,7 @@ struct process_spec {
     mode_t umask;
     struct str input;   /* Standard input. */
     bool merge_output;  /* Standard error goes to `out` too. */
-    bool background;    /* Return once it has started, and discard its output. */
+    bool background;    /* Return once it has started in a new session, with no output. */
     size_t max_bytes;   /* Kept of each output; the rest is read and dropped. 0 for the default. */
     int64_t timeout_ms; /* Then the whole process group is killed. 0 for none. */
 };
@@ -39,3 +41,5 @@ void process_result_free(struct process_result *result); /* Suits CLEANUP. */
 
 /* The executable file that `name` means under `search_path` (NULL for our own PATH), or NULL. */
 char *process_which_new(const char *name, const char *search_path);
+/* By name, or else by number. Valid until the next lookup of a user, so not for threads. */
+const struct passwd *process_find_user(const char *user, struct error *err);
