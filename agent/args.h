@@ -103,3 +103,10 @@ struct arg_rows {
     size_t len, cap;
 };
 struct arg_rows args_rows(struct arena *arena, const struct arg_spec *spec);
+
+/* Whether a positional value can fill this row, if no ARG_VARARGS comes before it. */
+bool args_is_positional(const struct arg_spec *row);
+/* The truth of `value` as ARG_BOOL has it. */
+bool args_as_bool(const struct value *value);
+/* What Python's str() makes of `value`, terminated. */
+struct str args_as_str(struct arena *arena, const struct value *value);

@@ -37,16 +37,22 @@ void spool_free(struct spool *spool); /* NULL is a no-op. */
 DEFINE_CLEANUP(struct spool, spool_free)
 
 /* Spawns `mangrove worker` for `call`, a packed map (see function_run_call). Waits for no disk
- * sync. Returns the worker's pid, for the caller to reap. On failure nothing ran or remains. */
+ * sync. Returns the worker's pid, for the caller to reap. On failure nothing ran or remains;
+ * the code is EEXIST if the job already has a file, which is left alone. */
 pid_t spool_start(struct spool *spool, struct spool_key key, struct str call,
                   const struct conf *conf, const struct value *grains, struct error *err);
 /* Calls `visit` for each job that has a file. */
 int spool_scan(struct spool *spool, void (*visit)(void *data, struct spool_key key), void *data,
                struct error *err);
-/* A failure, such as no descriptor left, says nothing about the job: try again. */
+/* Fails with ENOENT if the job has no file. Any other failure, such as no descriptor left, says
+ * nothing about the job: try again. Reads at most 64 KiB. */
 int spool_status(struct spool *spool, struct spool_key key, struct spool_status *status,
                  struct error *err);
 /* Appends `len` bytes of a finished job's packed return value, from `offset`. */
 int spool_read(struct spool *spool, struct spool_key key, int64_t offset, size_t len,
                struct buf *out, struct error *err);
 void spool_remove(struct spool *spool, struct spool_key key);
+
+/* A list of the jobs that are running under `cachedir`, oldest first: each a map of its call, with
+ * long arguments left out, and its worker's `pid`. Finished jobs add nothing to the cost. */
+struct value *spool_running(struct arena *arena, const char *cachedir, struct error *err);

@@ -18,8 +18,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 enum {
     REPORT_FD = 3, /* After the standard three: where the child says why it could not start. */
     CHILD_FDS = 4,
@@ -76,7 +74,7 @@ char *process_which_new(const char *name, const char *search_path) {
         return is_executable(name) ? xstrdup(name) : NULL;
     if (!search_path)
         search_path = getenv("PATH");
-    struct str rest = str_of(search_path ? search_path : DEFAULT_PATH), folder;
+    struct str rest = str_of(search_path ? search_path : PROCESS_DEFAULT_PATH), folder;
     while (str_next_field(&rest, ':', &folder)) {
         char *path = xasprintf("%.*s/%s", STR_ARG(folder), name);
         if (folder.len && is_executable(path))
@@ -88,7 +86,7 @@ char *process_which_new(const char *name, const char *search_path) {
 
 static int find_program(struct launch *launch, struct error *err) {
     const char *name = launch->spec->argv[0];
-    const char *search_path = launch->spec->env ? DEFAULT_PATH : NULL;
+    const char *search_path = launch->spec->env ? PROCESS_DEFAULT_PATH : NULL;
     for (const char *const *entry = launch->spec->env; entry && *entry; entry++)
         if (strncmp(*entry, "PATH=", 5) == 0)
             search_path = *entry + 5;

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define PROCESS_DEFAULT_MAX_BYTES ((size_t)256 << 20)
+#define PROCESS_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* Only `argv` is needed. */
 struct process_spec {

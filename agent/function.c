@@ -1,0 +1,165 @@
+#include "agent/function.h"
+
+#include "agent/nearest.h"
+
+#include <sys/param.h>
+
+enum {
+    MAX_CALL_DEPTH = 64,
+    MAX_FUNCTIONS_PER_JOB = 100,
+};
+
+bool function_is_pure(struct str name) {
+    const struct function_def *def = function_find(name);
+    return def && def->pure;
+}
+
+static void describe_unknown(struct arena *arena, struct str name, struct error *err) {
+    struct nearest nearest = {.given = name};
+    size_t count;
+    const struct function_def *const *all = function_list(&count);
+    for (size_t i = 0; i < count; i++)
+        nearest_offer(&nearest, all[i]->name);
+    /* Scripts look for "is not available". */
+    error_set(err, "'%.*s' is not available.%s", STR_ARG(str_slice(name, 0, MIN(name.len, 200))),
+              nearest_hint(&nearest, arena));
+}
+
+/* One function with its arguments. */
+struct invocation {
+    struct str name;
+    const struct value *positional, *keywords;
+    bool top_level;
+};
+
+static enum function_outcome invoke(struct function_context *ctx, const struct invocation *call,
+                                    struct value **value, struct error *err) {
+    const struct function_def *def = function_find(call->name);
+    if (!def) {
+        describe_unknown(ctx->arena, call->name, err);
+        return FUNCTION_UNKNOWN;
+    }
+    const void *args =
+        args_bind(ctx->arena, def->args, call->positional, call->keywords, NULL, err);
+    if (!args) {
+        error_wrap(err, "bad arguments to %s", def->name);
+        return FUNCTION_BAD_ARGUMENTS;
+    }
+    if (ctx->depth >= MAX_CALL_DEPTH) {
+        error_set(err, "%s: functions call each other over %d deep", def->name, MAX_CALL_DEPTH);
+        return FUNCTION_FAILED;
+    }
+    bool caller_top_level = ctx->top_level;
+    ctx->top_level = call->top_level;
+    ctx->depth++;
+    *value = def->run(ctx, args, err);
+    ctx->depth--;
+    ctx->top_level = caller_top_level;
+    if (!*value)
+        error_wrap(err, "%s", def->name);
+    return *value ? FUNCTION_RETURNED : FUNCTION_FAILED;
+}
+
+struct value *function_call(struct function_context *ctx, struct str name,
+                            const struct value *positional, const struct value *keywords,
+                            struct error *err) {
+    struct value *value = NULL;
+    invoke(ctx, &(struct invocation){name, positional, keywords, false}, &value, err);
+    return value;
+}
+
+static struct function_result failure(struct arena *arena, enum function_outcome outcome,
+                                      const char *text) {
+    const char *label = outcome == FUNCTION_UNKNOWN ? "" : "ERROR: ";
+    return (struct function_result){value_printf(arena, "%s%s", label, text), 1, false, outcome};
+}
+
+static bool says_it_failed(const struct value *value) {
+    const struct value *result = value_get(value, "result"), *success = value_get(value, "success");
+    return (result && !value_truthy(result)) || (success && !value_truthy(success));
+}
+
+static void put_all(struct value *map, const struct value *from) {
+    for (size_t i = 0; from && i < from->map.len; i++)
+        value_put(map, from->map.entries[i].key, from->map.entries[i].value);
+}
+
+/* Salt's API clients send keywords as a last positional map that is marked "__kwarg__". */
+static void lift_marked_keywords(struct arena *arena, struct invocation *call) {
+    const struct value *all = call->positional;
+    if (!all || !all->list.len || !value_get(all->list.items[all->list.len - 1], "__kwarg__"))
+        return;
+    struct value *positional = value_list(arena), *keywords = value_map(arena);
+    for (size_t i = 0; i + 1 < all->list.len; i++)
+        value_append(positional, all->list.items[i]);
+    put_all(keywords, all->list.items[all->list.len - 1]);
+    put_all(keywords, call->keywords);
+    call->positional = positional;
+    call->keywords = keywords;
+}
+
+static const struct value *unless_null(const struct value *value) {
+    return value_is(value, VALUE_NULL) ? NULL : value;
+}
+
+static struct function_result run_one(struct function_context *ctx, const struct value *fun,
+                                      const struct value *arg, const struct value *kwarg) {
+    if (!value_is(fun, VALUE_STR) || (arg && arg->type != VALUE_LIST) ||
+        (kwarg && kwarg->type != VALUE_MAP))
+        return failure(ctx->arena, FUNCTION_BAD_ARGUMENTS,
+                       "a call needs a function's name, a list of arguments and a map of keywords");
+    struct invocation call = {fun->str, arg, kwarg, true};
+    lift_marked_keywords(ctx->arena, &call);
+    struct error err;
+    struct value *value = NULL;
+    ctx->retcode = 0;
+    enum function_outcome outcome = invoke(ctx, &call, &value, &err);
+    if (outcome != FUNCTION_RETURNED)
+        return failure(ctx->arena, outcome, err.text);
+    return (struct function_result){value,
+                                    .retcode = ctx->retcode ? ctx->retcode : says_it_failed(value)};
+}
+
+static const struct value *item_at(const struct value *list, size_t index) {
+    return list && index < list->list.len ? unless_null(list->list.items[index]) : NULL;
+}
+
+static struct function_result run_several(struct function_context *ctx, const struct value *funs,
+                                          const struct value *args, const struct value *kwargs) {
+    /* A single function's empty keywords are what a client sends when it has none. */
+    kwargs = value_truthy(kwargs) ? kwargs : NULL;
+    if (!funs->list.len || funs->list.len > MAX_FUNCTIONS_PER_JOB ||
+        (args && args->type != VALUE_LIST) || (kwargs && kwargs->type != VALUE_LIST))
+        return failure(ctx->arena, FUNCTION_BAD_ARGUMENTS,
+                       arena_printf(ctx->arena,
+                                    "a job has 1 to %d functions, with a list of arguments each",
+                                    MAX_FUNCTIONS_PER_JOB));
+    struct function_result all = {.value = value_map(ctx->arena)};
+    for (size_t i = 0; i < funs->list.len; i++) {
+        struct value *fun = funs->list.items[i];
+        struct function_result one = run_one(ctx, fun, item_at(args, i), item_at(kwargs, i));
+        value_put(all.value, value_str(ctx->arena, args_as_str(ctx->arena, fun)), one.value);
+        all.retcode = all.retcode ? all.retcode : one.retcode;
+    }
+    return all;
+}
+
+struct function_result function_run_call(const struct conf *conf, const struct value *grains,
+                                         struct arena *arena, const struct value *call) {
+    struct function_context ctx = {
+        .conf = conf,
+        .grains = grains,
+        .arena = arena,
+        .job = {.jid = value_get_text(call, "jid", NULL),
+                .user = value_get_text(call, "user", NULL),
+                .tgt_type = value_get_text(call, "tgt_type", NULL),
+                .tgt = value_get(call, "tgt")},
+    };
+    const struct value *fun = value_get(call, "fun");
+    const struct value *arg = unless_null(value_get(call, "arg"));
+    const struct value *kwarg = unless_null(value_get(call, "kwarg"));
+    struct function_result result = value_is(fun, VALUE_LIST) ? run_several(&ctx, fun, arg, kwarg)
+                                                              : run_one(&ctx, fun, arg, kwarg);
+    result.grains_changed = ctx.grains_changed;
+    return result;
+}

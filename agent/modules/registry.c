@@ -1,0 +1,60 @@
+/* The list of execution modules, and the index by name that is built from it on first use. */
+#include "agent/function.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* A line for each NAME_functions[] in this folder. A module may be spread over several. */
+/* clang-format off */
+#define EACH_TABLE(X) \
+    X(cmd) \
+    X(grains) \
+    X(grains_edit) \
+    X(key) \
+    X(saltutil) \
+    X(sys) \
+    X(test)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct function_def name##_functions[];
+#define MENTION(name) name##_functions,
+EACH_TABLE(DECLARE)
+static const struct function_def *const tables[] = {EACH_TABLE(MENTION)};
+
+static pthread_once_t indexed = PTHREAD_ONCE_INIT;
+static const struct function_def **sorted;
+static size_t sorted_len;
+
+static int compare_defs(const void *a, const void *b) {
+    const struct function_def *const *left = a, *const *right = b;
+    return strcmp((*left)->name, (*right)->name);
+}
+
+static void build_index(void) {
+    size_t cap = 0;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct function_def *def = tables[i]; def->name; def++) {
+            sorted = xgrow(sorted, sorted_len, &cap, sizeof *sorted);
+            sorted[sorted_len++] = def;
+        }
+    }
+    qsort(sorted, sorted_len, sizeof *sorted, compare_defs);
+}
+
+const struct function_def *const *function_list(size_t *count) {
+    pthread_once(&indexed, build_index);
+    *count = sorted_len;
+    return sorted;
+}
+
+static int compare_name(const void *name, const void *def) {
+    return str_compare(*(const struct str *)name,
+                       str_of((*(const struct function_def *const *)def)->name));
+}
+
+const struct function_def *function_find(struct str name) {
+    size_t count;
+    const struct function_def *const *all = function_list(&count);
+    const struct function_def *const *found = bsearch(&name, all, count, sizeof *all, compare_name);
+    return found ? *found : NULL;
+}

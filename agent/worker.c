@@ -1,0 +1,122 @@
+#include "agent/worker.h"
+
+#include "agent/function.h"
+#include "agent/spool_file.h"
+#include "base/file.h"
+#include "base/pack.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    ORDERS_MAX_BYTES = 1 << 30,
+    STR_HEADER_MAX_BYTES = 5,
+    RETRY_FIRST_MS = 20,
+    RETRY_MAX_MS = 2000,
+};
+
+struct orders {
+    struct conf *conf;
+    const struct value *grains, *call;
+};
+
+static int read_orders(struct arena *arena, struct orders *orders, struct error *err) {
+    CLEANUP(closep) int fd = SPOOL_ORDERS_FD;
+    CLEANUP(buf_free) struct buf bytes = {0};
+    if (lseek(fd, 0, SEEK_SET) < 0)
+        return error_errno(err, "rewinding");
+    if (file_read_fd(fd, ORDERS_MAX_BYTES, &bytes, err) < 0)
+        return -1;
+    const struct value *list = unpack_value(arena, buf_str(&bytes), err);
+    if (!list)
+        return -1;
+    if (list->type != VALUE_LIST || list->list.len != 4 || list->list.items[0]->type != VALUE_STR)
+        return error_set(err, "they are malformed");
+    struct value **items = list->list.items;
+    *orders = (struct orders){conf_from_settings(CONF_MINION, items[0]->str.data, items[1], err),
+                              items[2], items[3]};
+    return orders->conf ? 0 : -1;
+}
+
+/* Packs the start of the value's text, then a note, in `max_bytes` if the note alone fits. */
+static void pack_cut(struct arena *arena, const struct value *value, size_t max_bytes,
+                     struct buf *out) {
+    struct str note = str_of(
+        arena_printf(arena, "\n[cut: the result is over result_max_bytes, %zu bytes]", max_bytes));
+    struct str text = args_as_str(arena, value);
+    size_t len = MIN(text.len, max_bytes - MIN(max_bytes, note.len + STR_HEADER_MAX_BYTES));
+    for (int i = 0; i < 3 && len && (text.data[len] & 0xc0) == 0x80; i++)
+        len--; /* Back to the start of a UTF-8 character. */
+    CLEANUP(buf_free) struct buf cut = {0};
+    buf_add(&cut, str_slice(text, 0, len));
+    buf_add(&cut, note);
+    pack_str(out, buf_str(&cut));
+}
+
+static void run_job(struct arena *arena, const struct orders *orders, struct spool_head *head,
+                    struct buf *packed) {
+    struct function_result result =
+        function_run_call(orders->conf, orders->grains, arena, orders->call);
+    head->retcode = result.retcode;
+    head->grains_changed = result.grains_changed;
+    pack_value(packed, result.value);
+    if (packed->len > (size_t)orders->conf->result_max_bytes) {
+        buf_free(packed);
+        pack_cut(arena, result.value, (size_t)orders->conf->result_max_bytes, packed);
+        head->retcode = result.retcode ? result.retcode : 1;
+    }
+}
+
+/* The job has had its effects, so its result waits for room for as long as anyone could read it. */
+static int store_result(struct spool_head *head, struct str packed) {
+    struct error err;
+    for (int pause_ms = RETRY_FIRST_MS; spool_file_finish(SPOOL_JOB_FD, head, packed, &err) < 0;
+         pause_ms = MIN(2 * pause_ms, RETRY_MAX_MS)) {
+        if (pause_ms == RETRY_FIRST_MS)
+            log_warning("A job's result cannot be stored yet, and is kept until it can: %s",
+                        err.text);
+        struct stat info;
+        if (fstat(SPOOL_JOB_FD, &info) == 0 && info.st_nlink == 0)
+            return 1;
+        poll(NULL, 0, pause_ms);
+    }
+    return 0;
+}
+
+static int refuse(const struct error *err) {
+    log_error("A job was not started: %s", err->text);
+    return 1;
+}
+
+int worker_main(void) {
+    /* Only a file in memory has seals. */
+    if (fcntl(SPOOL_ORDERS_FD, F_GET_SEALS) < 0 || fcntl(SPOOL_JOB_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        log_error("'mangrove worker' is for the agent to start");
+        return 2;
+    }
+    prctl(PR_SET_NAME, "mangrove-worker"); /* It would be listed as "exe". */
+    CLEANUP(arena_freep) struct arena *arena = arena_new();
+    struct error err;
+    struct orders orders;
+    if (read_orders(arena, &orders, &err) < 0) {
+        error_wrap(&err, "reading its orders");
+        return refuse(&err);
+    }
+    CLEANUP(conf_freep) struct conf *conf = orders.conf;
+    if (conf->log_file) /* A job runs even if it cannot log. */
+        log_to_file(conf->log_file, conf->log_level_logfile, &err);
+    struct spool_head head;
+    if (spool_file_mark_started(SPOOL_JOB_FD, SPOOL_FOLDER_FD, &head, &err) < 0) {
+        error_wrap(&err, "marking it as started in the outbox");
+        return refuse(&err);
+    }
+    close(SPOOL_FOLDER_FD);
+    CLEANUP(buf_free) struct buf packed = {0};
+    run_job(arena, &orders, &head, &packed);
+    arena_reset(arena);
+    return store_result(&head, buf_str(&packed));
+}
