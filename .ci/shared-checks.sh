@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2034
+# Which checks in ../shared must pass. .ci/run reads this.
+
+# Files and folders under conformance/cases.
+conformance_cases=(
+    args
+    tree/jobs-and-batches.yaml
+    tree/key-lifecycle.yaml
+    tree/stopped-minion.yaml
+    tree/syndic-two-hosts.yaml
+    tree/syndic-two-levels.yaml
+)
+
+# Every scenario of acceptance/faults runs, but for these.
+faults_left_out=(
+    files_and_pillar_come_from_the_top
+)

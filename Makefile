@@ -1,0 +1,42 @@
+# A thin front for CMake and scripts/. Each target first installs the packages that it lacks.
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+# Tests mostly wait, so more of them run at once than there are cores.
+TEST_JOBS ?= 6
+
+export MANGROVE_BIN = $(abspath $(BUILD))/bin
+configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+
+.PHONY: all test demo bench install lint clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages build
+	$(configure)
+	cmake --build $(BUILD) --target mangrove
+
+test:
+	@scripts/install-packages build test
+	$(configure) -DMANGROVE_TESTS=ON
+	cmake --build $(BUILD)
+	cd $(BUILD) && ctest --parallel $(TEST_JOBS) --output-on-failure
+	$(PYTHON) -m pytest -q -rs -n $(TEST_JOBS) $(PYTEST_FLAGS)
+
+demo: all
+	@scripts/demo
+
+bench: all
+	@scripts/install-packages bench
+	PYTHONPATH=integration-tests $(PYTHON) bench/run.py $(BENCH_FLAGS)
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+lint:
+	@scripts/install-packages build test lint
+	$(configure) -DMANGROVE_TESTS=ON
+	scripts/lint $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
