@@ -1,12 +1,12 @@
 #include "render/roots.h"
 
+#include "base/glob.h"
 #include "base/log.h"
 #include "base/regex.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -35,7 +35,7 @@ static const char *nth_text(const struct value *texts, size_t n) {
 static bool is_ignored(const struct roots *roots, const char *path) {
     const char *glob;
     for (size_t i = 0; (glob = nth_text(roots->ignore_globs, i)); i++)
-        if (fnmatch(glob, path, FNM_NOESCAPE) == 0)
+        if (glob_matches(glob, path))
             return true;
     struct error err;
     for (struct regex **regex = roots->ignore_regexes; *regex; regex++)
@@ -164,7 +164,7 @@ static int roots_info(void *data, const char *env, const char *path, struct file
     return 1;
 }
 
-struct walk {
+struct listing {
     const struct roots *roots;
     struct arena *arena;
     const char *env, *root;
@@ -180,19 +180,19 @@ struct ancestor {
     const struct ancestor *parent;
 };
 
-static int walk_folder(struct walk *walk, const char *folder, const struct ancestor *parent);
+static int walk_folder(struct listing *listing, const char *folder, const struct ancestor *parent);
 
 /* Returns 1 if `full` is something to serve, and fills in `entry` but for its path. */
-static int classify(struct walk *walk, const char *full, unsigned char type,
+static int classify(struct listing *listing, const char *full, unsigned char type,
                     struct files_entry *entry) {
     char target[PATH_MAX];
     ssize_t len = type == DT_LNK || type == DT_UNKNOWN ? readlink(full, target, sizeof target) : -1;
     if (len >= 0) {
         CLEANUP(freep) char *real = NULL;
-        int found = resolve(walk->roots, walk->env, full, &real, walk->err);
+        int found = resolve(listing->roots, listing->env, full, &real, listing->err);
         if (found <= 0)
             return found;
-        entry->link = arena_str(walk->arena, str_bytes(target, (size_t)len)).data;
+        entry->link = arena_str(listing->arena, str_bytes(target, (size_t)len)).data;
     }
     struct stat status;
     if ((type == DT_LNK || type == DT_UNKNOWN) && stat(full, &status) == 0)
@@ -201,25 +201,25 @@ static int classify(struct walk *walk, const char *full, unsigned char type,
     return type == DT_DIR || type == DT_REG;
 }
 
-static int walk_entry(struct walk *walk, const char *folder, const struct dirent *item,
+static int walk_entry(struct listing *listing, const char *folder, const struct dirent *item,
                       const struct ancestor *parent) {
     struct files_entry entry = {
-        .path = arena_printf(walk->arena, "%s%s%s", folder, *folder ? "/" : "", item->d_name)};
-    CLEANUP(freep) char *full = xasprintf("%s/%s", walk->root, entry.path);
-    if (is_ignored(walk->roots, entry.path) || is_ignored(walk->roots, full))
+        .path = arena_printf(listing->arena, "%s%s%s", folder, *folder ? "/" : "", item->d_name)};
+    CLEANUP(freep) char *full = xasprintf("%s/%s", listing->root, entry.path);
+    if (is_ignored(listing->roots, entry.path) || is_ignored(listing->roots, full))
         return 0;
-    int served = classify(walk, full, item->d_type, &entry);
+    int served = classify(listing, full, item->d_type, &entry);
     if (served <= 0)
         return served;
-    int members = entry.is_folder ? walk_folder(walk, entry.path, parent) : 1;
-    if (members < 0 || value_get(walk->seen, entry.path))
+    int members = entry.is_folder ? walk_folder(listing, entry.path, parent) : 1;
+    if (members < 0 || value_get(listing->seen, entry.path))
         return members;
-    struct files_list *list = walk->list;
+    struct files_list *list = listing->list;
     if (list->len == MAX_LISTED)
-        return error_set(walk->err, "%s holds over %d files", walk->root, MAX_LISTED);
+        return error_set(listing->err, "%s holds over %d files", listing->root, MAX_LISTED);
     entry.is_empty = members == 0;
-    value_set(walk->seen, entry.path, walk->seen);
-    list->items = arena_grow(walk->arena, list->items, list->len, &list->cap, sizeof entry);
+    value_set(listing->seen, entry.path, listing->seen);
+    list->items = arena_grow(listing->arena, list->items, list->len, &list->cap, sizeof entry);
     list->items[list->len++] = entry;
     return 0;
 }
@@ -230,12 +230,12 @@ static void closedirp(DIR **dir) {
 }
 
 /* Returns whether the folder has anything in it, or -1. */
-static int walk_folder(struct walk *walk, const char *folder, const struct ancestor *parent) {
-    CLEANUP(freep) char *full = xasprintf("%s/%s", walk->root, folder);
+static int walk_folder(struct listing *listing, const char *folder, const struct ancestor *parent) {
+    CLEANUP(freep) char *full = xasprintf("%s/%s", listing->root, folder);
     CLEANUP(closedirp) DIR *dir = opendir(full);
     struct stat status;
     if (!dir || fstat(dirfd(dir), &status) < 0)
-        return means_absent(errno) ? 0 : error_errno(walk->err, "listing %s", full);
+        return means_absent(errno) ? 0 : error_errno(listing->err, "listing %s", full);
     for (const struct ancestor *above = parent; above; above = above->parent)
         if (above->device == status.st_dev && above->inode == status.st_ino)
             return 1;
@@ -245,10 +245,10 @@ static int walk_folder(struct walk *walk, const char *folder, const struct ances
         if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
             continue;
         any = true;
-        if (walk_entry(walk, folder, item, &self) < 0)
+        if (walk_entry(listing, folder, item, &self) < 0)
             return -1;
     }
-    return errno ? error_errno(walk->err, "listing %s", full) : any;
+    return errno ? error_errno(listing->err, "listing %s", full) : any;
 }
 
 static int compare_paths(const void *a, const void *b) {
@@ -258,7 +258,7 @@ static int compare_paths(const void *a, const void *b) {
 static int roots_list(void *data, struct arena *arena, const char *env, const char *folder,
                       struct files_list *list, struct error *err) {
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
-    struct walk walk = {data, arena, env, NULL, value_map(scratch), list, err};
+    struct listing listing = {data, arena, env, NULL, value_map(scratch), list, err};
     for (size_t i = 0;; i++) {
         CLEANUP(freep) char *root = nth_root(data, env, i);
         if (!root)
@@ -266,8 +266,8 @@ static int roots_list(void *data, struct arena *arena, const char *env, const ch
         CLEANUP(freep) char *full = xasprintf("%s/%s", root, folder);
         CLEANUP(freep) char *real = NULL;
         int found = resolve(data, env, full, &real, err);
-        walk.root = root;
-        if (found < 0 || (found && walk_folder(&walk, folder, NULL) < 0))
+        listing.root = root;
+        if (found < 0 || (found && walk_folder(&listing, folder, NULL) < 0))
             return -1;
     }
     if (list->len)
