@@ -1,6 +1,8 @@
 /* getopt_long does the scanning. This file builds its tables from ours, and types the values. */
 #include "cli/options.h"
 
+#include "agent/nearest.h"
+
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
@@ -112,18 +114,16 @@ static int store(const struct parser *parser, const struct row *row, const char 
 static int refuse_long_name(const struct parser *parser, const char *word, struct error *err) {
     struct str given = str_bytes(word + 2, strcspn(word + 2, "="));
     CLEANUP(buf_free) struct buf longer = {0};
-    const char *near = NULL;
+    struct nearest nearest = {.given = str_bytes(word, given.len + 2)};
     for (const struct option *option = parser->names; option->name; option++) {
         if (str_starts_with(str_of(option->name), given))
             buf_printf(&longer, "%s--%s", longer.len ? ", " : "", option->name);
-        else if (!near && str_distance(given, str_of(option->name)) <= given.len / 3)
-            near = option->name;
+        nearest_offer(&nearest, arena_printf(parser->arena, "--%s", option->name));
     }
     if (longer.len)
         return error_set(err, "--%.*s could be any of %s", STR_ARG(given), buf_text(&longer));
-    if (near)
-        return error_set(err, "there is no option --%.*s; try --%s", STR_ARG(given), near);
-    return error_set(err, "there is no option --%.*s", STR_ARG(given));
+    return error_set(err, "there is no option --%.*s.%s", STR_ARG(given),
+                     nearest_hint(&nearest, parser->arena));
 }
 
 static int refuse(const struct parser *parser, const char *word, struct error *err) {

@@ -1,4 +1,6 @@
 /* salt-run: finds a runner, binds its arguments and prints what it returns. */
+#include "agent/nearest.h"
+#include "agent/reference.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/runner.h"
@@ -20,38 +22,30 @@ static const struct option_spec run_specs[] = {
     {0},
 };
 
-static struct value *manual_of(struct arena *arena, const struct runner *runner) {
-    CLEANUP(buf_free) struct buf text = {0};
-    buf_printf(&text, "%s\n", runner->doc);
-    for (const struct arg_spec *arg = runner->args; arg && arg->name; arg++)
-        if (arg->doc)
-            buf_printf(&text, "  %-16s %s\n", arg->name, arg->doc);
-    return value_str(arena, buf_str(&text));
-}
-
 static int print_manuals(struct cli *cli, const char *prefix) {
     struct value *manuals = value_map(cli->arena);
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         for (const struct runner *runner = modules[i]; runner->name; runner++)
             if (str_starts_with(str_of(runner->name), str_of(prefix)))
-                value_set(manuals, runner->name, manual_of(cli->arena, runner));
+                value_set(manuals, runner->name,
+                          reference_text(cli->arena, runner->doc, runner->args));
     if (!manuals->map.len)
         return error_set(&cli->err, "no runner's name starts with '%s'", prefix);
     output_print(&cli->out, outputter_find("doc"), manuals, false);
     return 0;
 }
 
-static const struct runner *find_runner(const char *name, struct error *err) {
-    const struct runner *nearest = modules[0];
-    for (size_t i = 0; i < COUNT_OF(modules); i++)
-        for (const struct runner *runner = modules[i]; runner->name; runner++)
-            if (str_distance(str_of(name), str_of(runner->name)) <
-                str_distance(str_of(name), str_of(nearest->name)))
-                nearest = runner;
-    if (strcmp(nearest->name, name) == 0)
-        return nearest;
-    error_format(err, 0, "'%s' is not available; the nearest runner is %s, and -d lists them all",
-                 name, nearest->name);
+static const struct runner *find_runner(struct cli *cli, const char *name) {
+    struct nearest nearest = {.given = str_of(name)};
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        for (const struct runner *runner = modules[i]; runner->name; runner++) {
+            if (strcmp(runner->name, name) == 0)
+                return runner;
+            nearest_offer(&nearest, runner->name);
+        }
+    }
+    error_format(&cli->err, 0, "'%s' is not available.%s -d lists the runners.", name,
+                 nearest_hint(&nearest, cli->arena));
     return NULL;
 }
 
@@ -79,7 +73,7 @@ static int run_run(struct cli *cli) {
         return print_manuals(cli, cli->operands.len ? cli->operands.items[0] : "");
     if (options->timeout_ms.value)
         cli->conf->timeout_ms = options->timeout_ms.value;
-    const struct runner *runner = find_runner(cli->operands.items[0], &cli->err);
+    const struct runner *runner = find_runner(cli, cli->operands.items[0]);
     return runner ? call_runner(cli, runner) : -1;
 }
 

@@ -11,8 +11,8 @@ struct ping_args {
 };
 
 #define PING_ARGS                                                                                  \
-    ARG(struct ping_args, tgt, ARG_ANY, "Which agents to ask. All, by default.", .fallback = "*"), \
-        ARG(struct ping_args, tgt_type, ARG_TEXT, "glob, list, pcre, grain, compound, relay, ...", \
+    ARG(struct ping_args, tgt, ARG_ANY, "Which agents to ask.", .fallback = "*"),                  \
+        ARG(struct ping_args, tgt_type, ARG_TEXT, "Its type, such as list, grain or relay.",       \
             .fallback = "glob"),                                                                   \
         ARG(struct ping_args, timeout, ARG_FLOAT, "The seconds that an agent has to answer."),     \
         ARG_IGNORE("gather_job_timeout")

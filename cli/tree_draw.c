@@ -1,4 +1,5 @@
 /* The drawn tree. Rows are gathered first, so that the column of names is no wider than needed. */
+#include "base/utf8.h"
 #include "cli/tree.h"
 
 #include <inttypes.h>
@@ -28,7 +29,10 @@ struct drawing {
 };
 
 static struct row add_row(struct drawing *drawing, struct row row) {
-    size_t width = row.depth * GUIDE_WIDTH + strlen(row.label);
+    CLEANUP(buf_free) struct buf harmless = {0};
+    utf8_add_harmless(&harmless, str_of(row.label), "");
+    row.label = arena_str(drawing->arena, buf_str(&harmless)).data;
+    size_t width = row.depth * GUIDE_WIDTH + harmless.len;
     if (row.node && width > drawing->name_width && width + FIGURES_WIDTH < drawing->style->columns)
         drawing->name_width = width;
     drawing->rows =
@@ -168,7 +172,7 @@ static void print_row(const struct drawing *drawing, const struct row *row) {
     struct buf *text = &drawing->out->text;
     size_t indent = row->depth * GUIDE_WIDTH, width = indent + strlen(row->label);
     buf_add_text(text, row->guides);
-    output_add_text(drawing->out, str_of(row->label));
+    buf_add_text(text, row->label);
     if (!row->node || width > drawing->name_width)
         buf_add_char(text, '\n');
     if (!row->node)

@@ -70,7 +70,7 @@ static void two_dashes_end_the_options(UNUSED void **state) {
 static void mistakes_are_named(UNUSED void **state) {
     static const char *const cases[][2] = {
         {"--ou=x", "any of --out, --output, --out-file"},
-        {"--verbsoe", "try --verbose"},
+        {"--verbsoe", "mean '--verbose'"},
         {"--zzz=1", "no option --zzz"},
         {"-vx", "no option -x"},
         {"a --out", "--out needs a value"},
