@@ -60,6 +60,16 @@ struct conf {
     bool file_client_local;
     int64_t process_count_max; /* Always positive. */
     int64_t outbox_max_bytes, result_max_bytes;
+
+    /* States and pillar. Their rarer settings are read from `settings`, already checked. */
+    const struct value *file_roots,
+        *pillar_roots;               /* Maps from an environment to a list of paths. */
+    const char *saltenv, *pillarenv; /* Or NULL. */
+    const char *state_top, *state_output, *default_top, *hash_type;
+    const char *top_file_merging_strategy, *pillar_source_merging_strategy;
+    struct conf_list env_order;
+    const struct value *jinja_env, *jinja_sls_env; /* Maps. */
+    bool pillarenv_from_saltenv, pillar_merge_lists, state_verbose, failhard, test;
 };
 
 /* Reads `folder`/master or `folder`/minion with all that it includes; a missing file gives the

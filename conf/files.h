@@ -1,0 +1,11 @@
+/* Reads a config file and all that it includes into one map. */
+#pragma once
+#include "conf/conf.h"
+
+#define CONF_MAX_FILE_BYTES ((size_t)64 << 20)
+#define CONF_MAX_INCLUDE_DEPTH 16
+
+/* Each file's keys are checked as it is read, so that an error can name the file and line.
+ * If `only` is a NULL-terminated list of keys, all others are passed over in silence. */
+struct value *conf_files_read(struct arena *arena, enum conf_kind kind, const char *folder,
+                              const char *const *only, struct error *err);
