@@ -35,3 +35,17 @@ add_layer(render topology conf)
 add_layer(agent render)
 add_layer(router agent PkgConfig::event PkgConfig::sqlite Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(cli router)
+
+# One executable, and a relative link to it under each of Salt's names.
+set(bin ${PROJECT_BINARY_DIR}/bin)
+add_executable(mangrove cli/main.c)
+target_link_libraries(mangrove PRIVATE cli)
+set_target_properties(mangrove PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
+install(TARGETS mangrove)
+foreach(name salt salt-call salt-key salt-run salt-master salt-minion salt-syndic)
+    add_custom_command(TARGET mangrove POST_BUILD
+                       COMMAND ${CMAKE_COMMAND} -E create_symlink mangrove ${bin}/${name})
+    install(FILES ${bin}/${name} TYPE BIN)
+endforeach()
+install(DIRECTORY docs/ TYPE DOC)
+install(DIRECTORY conf/samples DESTINATION ${CMAKE_INSTALL_DATADIR}/mangrove)

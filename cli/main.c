@@ -1,0 +1,68 @@
+/* One executable, which picks its command by the name it was started under or by its first word. */
+#include "agent/worker.h"
+#include "base/utf8.h"
+#include "cli/commands.h"
+
+#include <sodium.h>
+#include <stdio.h>
+
+static const struct command *const commands[] = {
+    &command_call,
+};
+
+static const struct command *find_command(const char *name, bool salt_names_only) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const struct command *command = commands[i];
+        if ((command->salt_name && strcmp(name, command->salt_name) == 0) ||
+            (!salt_names_only && strcmp(name, command->name) == 0))
+            return command;
+    }
+    return NULL;
+}
+
+static void print_help(FILE *stream) {
+    fputs("Usage: mangrove COMMAND [options] [arguments]\n\n"
+          "Run commands and configuration on a fleet, through relays of any depth.\n\n"
+          "Commands, with the names that they also answer to:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-11s %-12s %s\n", commands[i]->name, commands[i]->salt_name ?: "",
+                commands[i]->summary);
+    fputs("\nSee 'mangrove COMMAND --help'.\n", stream);
+}
+
+static int run_without_command(const char *word) {
+    if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
+        puts("mangrove " MANGROVE_VERSION);
+        return 0;
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_help(stdout);
+        return 0;
+    }
+    CLEANUP(buf_free) struct buf harmless = {0};
+    utf8_add_harmless(&harmless, str_of(word), "");
+    if (*word)
+        fprintf(stderr, "mangrove: error: there is no command '%s'\n", buf_text(&harmless));
+    print_help(stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    if (sodium_init() < 0) {
+        fputs("mangrove: error: libsodium cannot start\n", stderr);
+        return EXIT_FAILED;
+    }
+    struct words words = {argv, (size_t)argc};
+    const struct command *command = argc > 0 ? find_command(basename(argv[0]), true) : NULL;
+    if (command)
+        return command_main(command, command->salt_name, words);
+
+    const char *word = argc > 1 ? argv[1] : "";
+    if (strcmp(word, "worker") == 0) /* Agents start this; people have no use for it. */
+        return worker_main();
+    if (!(command = find_command(word, false)))
+        return run_without_command(word);
+    CLEANUP(freep) char *program = xasprintf("mangrove %s", word);
+    return command_main(command, program, words_after(words, 1));
+}
