@@ -272,7 +272,8 @@ static void pass_on_signal(int signal_fd, pid_t group, const sigset_t *held) {
 }
 
 static void read_output(struct pollfd *stream, struct buf *out, size_t max_bytes, bool *truncated) {
-    ssize_t got = read(stream->fd, buf_reserve(out, READ_BYTES), out->cap - out->len - 1);
+    char *room = buf_reserve(out, READ_BYTES);
+    ssize_t got = read(stream->fd, room, out->cap - out->len - 1);
     if (got == 0 || (got < 0 && errno != EINTR))
         stream->fd = -1;
     out->len += got > 0 ? (size_t)got : 0;
