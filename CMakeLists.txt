@@ -11,6 +11,7 @@ include(cmake/layers.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(curl REQUIRED libcurl) # Headers only: it is loaded on first use.
 pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
@@ -33,6 +34,7 @@ add_layer(proto base PkgConfig::zstd)
 add_layer(topology proto)
 add_layer(render topology conf)
 add_layer(agent render)
+target_include_directories(agent SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
 add_layer(router agent PkgConfig::event PkgConfig::sqlite Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(cli router)
 

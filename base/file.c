@@ -40,6 +40,17 @@ int file_write_all(int fd, struct str bytes, struct error *err) {
     return 0;
 }
 
+int file_copy_fd(int from, int to, struct error *err) {
+    char block[1 << 16];
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(from, block, sizeof block)));) {
+        if (got < 0)
+            return error_set_code(err, errno, "%s", strerror(errno));
+        if (file_write_all(to, str_bytes(block, (size_t)got), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int sync_parent(const char *path) {
     CLEANUP(freep) char *copy = xstrdup(path);
     CLEANUP(closep) int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -33,3 +33,8 @@ struct attrs attrs_lacking(struct attrs wanted, const struct stat *status);
 bool attrs_are_any(struct attrs attrs);
 /* Acts on a symbolic link itself, unless told to `follow` it. */
 int attrs_apply(const char *path, struct attrs attrs, bool follow, struct error *err);
+/* The same for a member of the open `folder`. */
+int attrs_apply_at(int folder, const char *name, struct attrs attrs, bool follow,
+                   struct error *err);
+/* What is left of `mode` after the umask. */
+mode_t attrs_masked(mode_t mode);

@@ -1,6 +1,7 @@
 /* Unified diffs, laid out as in Salt's `changes`. */
 #pragma once
 #include "base/buf.h"
+#include "base/error.h"
 #include "base/value.h"
 
 /* Larger content is said to differ, but not how. */
@@ -13,5 +14,7 @@ void diff_add(struct buf *out, struct str before, struct str after);
  */
 RETURNS_NONNULL struct value *diff_value(struct arena *arena, struct str before, struct str after,
                                          bool show);
+/* Appends as much of `fd` as diff_value can use, from its start. */
+int diff_read(int fd, struct buf *out, struct error *err);
 /* Whether `content` opens as text would. */
 bool diff_is_text(struct str content);

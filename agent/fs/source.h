@@ -16,9 +16,10 @@ struct source_options {
     const char *saltenv;          /* NULL for the running state's. */
     bool skip_verify;             /* Download without a hash. */
     struct value *verify_ssl;     /* NULL means true. */
+    const char *destination;      /* Another name to look for in a file of sums. No keyword. */
 };
 
-/* For ARG_INCLUDE: a keyword for each field. */
+/* For ARG_INCLUDE: keywords for the fields. */
 extern const struct arg_spec source_options_spec[];
 
 enum source_kind {
@@ -67,5 +68,8 @@ int source_matches(struct function_context *ctx, struct source *source, int fd, 
                    struct error *err);
 /* The permission bits that a salt:// or local source has, or -1. */
 int source_mode(struct function_context *ctx, struct source *source, struct error *err);
+/* Where a remote source is, or would be, in the cache. */
+RETURNS_NONNULL const char *source_cache_path(struct function_context *ctx,
+                                              const struct source *source);
 /* Removes what was downloaded from the cache. */
 void source_forget(struct source *source);

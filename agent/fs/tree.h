@@ -2,12 +2,18 @@
 #pragma once
 #include "agent/fs/attrs.h"
 
-/* Python's os.path.join, dirname and normpath. */
+/* Python's os.path.join, dirname, basename and normpath. */
 RETURNS_NONNULL const char *tree_join(struct arena *arena, const char *folder, const char *name);
 RETURNS_NONNULL const char *tree_dirname(struct arena *arena, const char *path);
+RETURNS_NONNULL const char *tree_basename(const char *path);
 RETURNS_NONNULL const char *tree_normalize(struct arena *arena, const char *path);
 /* Fills in a leading "~" or "~user". */
 RETURNS_NONNULL const char *tree_expand_home(struct arena *arena, const char *path);
+
+/* Whether `path` is a folder, or a link to one. */
+bool tree_is_folder(const char *path);
+/* Whether anything has this name, be it a dangling link. */
+bool tree_exists(const char *path);
 
 /* Like mkdir -p. Each folder that is new gets `attrs`, and is never more open than that. */
 int tree_make_folders(const char *path, struct attrs attrs, struct error *err);
@@ -23,6 +29,8 @@ struct tree_entry {
     const char *path;     /* Valid for the visit only, like the next. */
     const char *relative; /* From the top of the walk. */
     struct stat status;   /* Of a link itself. */
+    int folder;           /* Open on its folder, for calls that must not be led astray by a link. */
+    const char *name;     /* In that folder. */
     int depth;            /* 1 for the top's own members. */
 };
 /* Returns a tree_step. */
