@@ -100,7 +100,10 @@ static int run_function(struct cli *cli, const struct value *grains) {
     struct value *call = describe_call(cli);
     struct function_result result = function_run_call(cli->conf, grains, cli->arena, call);
     if (result.outcome != FUNCTION_RETURNED) {
-        error_format(&cli->err, 0, "%s", result.value->str.data);
+        const char *text = result.value->str.data, label[] = "ERROR: "; /* We add our own. */
+        error_format(&cli->err, 0, "%s",
+                     text +
+                         (str_starts_with(result.value->str, str_of(label)) ? strlen(label) : 0));
         return cli_fail_with(cli,
                              result.outcome == FUNCTION_UNKNOWN ? EXIT_NO_FUNCTION : EXIT_FAILED);
     }
