@@ -183,3 +183,20 @@ bool output_next_line(struct str *rest, struct str *line) {
     *rest = str_slice(*rest, end < rest->len ? end + 1 : end, rest->len);
     return true;
 }
+
+static void sort_maps(struct value *value, bool spare_written, int depth) {
+    if (depth > VALUE_MAX_DEPTH)
+        return;
+    for (size_t i = 0; value->type == VALUE_LIST && i < value->list.len; i++)
+        sort_maps(value->list.items[i], spare_written, depth + 1);
+    if (value->type != VALUE_MAP || !value->map.len)
+        return;
+    if (!spare_written || !value->map.entries[0].key->line)
+        value_sort_keys(value);
+    for (size_t i = 0; i < value->map.len; i++)
+        sort_maps(value->map.entries[i].value, spare_written, depth + 1);
+}
+
+void output_sort_maps(struct value *value, bool spare_written) {
+    sort_maps(value, spare_written, 0);
+}

@@ -74,3 +74,5 @@ void output_add_text(struct output *out, struct str text);
 void output_add_value(struct output *out, const struct value *value);
 /* Takes a line that ends in LF, CRLF or CR from `*rest`. False once that is empty. */
 bool output_next_line(struct str *rest, struct str *line);
+/* Orders the keys of every map. `spare_written` leaves alone those that were read from YAML. */
+void output_sort_maps(struct value *value, bool spare_written);

@@ -16,6 +16,7 @@ void format_yaml(struct output *out, struct value *data) {
     struct yaml_style style = {.layout = indent < 0 ? YAML_LAYOUT_FLOW : YAML_LAYOUT_BLOCK,
                                .allow_unicode = true,
                                .indent = indent > 0 ? (int)indent : 0};
+    output_sort_maps(data, true); /* As in Salt, only pillar and the like keep their order. */
     yaml_add(&out->text, data, &style);
 }
 

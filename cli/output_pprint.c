@@ -21,13 +21,6 @@ static struct value *member(const struct value *value, size_t index) {
     return value->type == VALUE_LIST ? value->list.items[index] : value->map.entries[index].value;
 }
 
-static void sort_all(struct value *value, int depth) {
-    if (value->type == VALUE_MAP)
-        value_sort_keys(value);
-    for (size_t i = 0; depth < VALUE_MAX_DEPTH && i < member_count(value); i++)
-        sort_all(member(value, i), depth + 1);
-}
-
 /* Appends the value on one line, and returns its width in characters. */
 static size_t add_flat(struct buf *text, const struct value *value) {
     size_t start = text->len, width = 0;
@@ -64,7 +57,7 @@ static void add_value(struct buf *text, const struct value *value, size_t step,
 
 void format_pprint(struct output *out, struct value *data) {
     struct option_number indent = out->options.indent;
-    sort_all(data, 0);
+    output_sort_maps(data, false);
     add_value(&out->text, data, indent.given && indent.value >= 0 ? (size_t)indent.value : 1,
               (struct position){0});
 }

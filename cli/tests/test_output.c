@@ -49,6 +49,13 @@ static void each_form_has_its_shape(UNUSED void **state) {
         assert_string_equal(print(cases[i][0], "{b: \"x\\ny\", a: [true]}"), cases[i][1]);
 }
 
+static void yaml_sorts_what_nobody_wrote(UNUSED void **state) {
+    struct value *data = value_map(test_arena());
+    value_set(data, "z", from_yaml("{b: 1, a: 2}"));
+    value_set_int(data, "m", 3);
+    assert_string_equal(print_with((struct output){0}, "yaml", data), "m: 3\nz:\n  b: 1\n  a: 2\n");
+}
+
 static void pprint_breaks_what_is_too_wide(UNUSED void **state) {
     const char *word = arena_printf(test_arena(), "w%039d", 0);
     assert_string_equal(
@@ -122,6 +129,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nested_sorts_and_indents),
         cmocka_unit_test(each_form_has_its_shape),
+        cmocka_unit_test(yaml_sorts_what_nobody_wrote),
         cmocka_unit_test(pprint_breaks_what_is_too_wide),
         cmocka_unit_test(options_and_colour_apply),
         cmocka_unit_test(keys_are_listed_under_headings),
