@@ -72,13 +72,23 @@ int file_replace(const char *path, struct str bytes, mode_t mode, struct error *
     return -1;
 }
 
+static bool made_or_found(const char *path, mode_t mode) {
+    if (mkdir(path, mode) == 0)
+        return true;
+    struct stat info;
+    if (errno != EEXIST || stat(path, &info) < 0)
+        return false;
+    errno = ENOTDIR;
+    return S_ISDIR(info.st_mode);
+}
+
 int file_make_folder(const char *path, mode_t mode, struct error *err) {
-    if (mkdir(path, mode) == 0 || errno == EEXIST)
+    if (made_or_found(path, mode))
         return 0;
     if (errno == ENOENT && strchr(path, '/')) {
         if (file_make_parents(path, 0755, err) < 0)
             return -1;
-        if (mkdir(path, mode) == 0 || errno == EEXIST)
+        if (made_or_found(path, mode))
             return 0;
     }
     return error_errno(err, "making the folder %s", path);

@@ -1,5 +1,7 @@
 #include "base/pack.h"
 
+#include "base/walk.h"
+
 #include <msgpack.h>
 
 static int append(void *out, const char *data, size_t len) {
@@ -37,9 +39,9 @@ void pack_map(struct buf *out, size_t count) {
     msgpack_pack_map(PACKER(out), count);
 }
 
-static void write_value(struct buf *out, const struct value *value, int depth) {
+static void write_value(struct buf *out, const struct value *value, struct walk *walk) {
     bool container = value->type == VALUE_LIST || value->type == VALUE_MAP;
-    switch (container && depth >= VALUE_MAX_DEPTH ? VALUE_NULL : value->type) {
+    switch (container && !walk_enter(walk, value) ? VALUE_NULL : value->type) {
     case VALUE_BOOL:
         pack_bool(out, value->boolean);
         break;
@@ -55,14 +57,16 @@ static void write_value(struct buf *out, const struct value *value, int depth) {
     case VALUE_LIST:
         pack_list(out, value->list.len);
         for (size_t i = 0; i < value->list.len; i++)
-            write_value(out, value->list.items[i], depth + 1);
+            write_value(out, value->list.items[i], walk);
+        walk_leave(walk);
         break;
     case VALUE_MAP:
         pack_map(out, value->map.len);
         for (size_t i = 0; i < value->map.len; i++) {
-            write_value(out, value->map.entries[i].key, depth + 1);
-            write_value(out, value->map.entries[i].value, depth + 1);
+            write_value(out, value->map.entries[i].key, walk);
+            write_value(out, value->map.entries[i].value, walk);
         }
+        walk_leave(walk);
         break;
     default:
         pack_null(out);
@@ -70,7 +74,7 @@ static void write_value(struct buf *out, const struct value *value, int depth) {
 }
 
 void pack_value(struct buf *out, const struct value *value) {
-    write_value(out, value, 0);
+    write_value(out, value, &(struct walk){0});
 }
 
 /* One scalar, or the header of a container. */
@@ -195,15 +199,18 @@ struct reader {
 
 static struct value *read_value(struct reader *reader, int depth);
 
+static bool within_limits(struct reader *reader, int depth) {
+    if (depth >= VALUE_MAX_DEPTH || arena_used(reader->arena) > reader->arena_limit) {
+        reader->problem = depth >= VALUE_MAX_DEPTH ? "nested too deeply" : "too large";
+        unpack_fail(&reader->in);
+    }
+    return !reader->in.failed;
+}
+
 static struct value *read_container(struct reader *reader, struct token token, int depth) {
     bool is_list = token.type == VALUE_LIST;
     struct value *value = is_list ? value_list(reader->arena) : value_map(reader->arena);
-    for (int64_t i = 0; i < token.number && !reader->in.failed; i++) {
-        if (depth >= VALUE_MAX_DEPTH || arena_used(reader->arena) > reader->arena_limit) {
-            reader->problem = depth >= VALUE_MAX_DEPTH ? "nested too deeply" : "too large";
-            unpack_fail(&reader->in);
-            break;
-        }
+    for (int64_t i = 0; within_limits(reader, depth) && i < token.number; i++) {
         struct value *item = read_value(reader, depth + 1);
         if (is_list)
             value_append(value, item);

@@ -15,7 +15,7 @@ void pack_str(struct buf *out, struct str s);
 /* Headers: `count` items, or `count` keys and values, follow. */
 void pack_list(struct buf *out, size_t count);
 void pack_map(struct buf *out, size_t count);
-/* Whatever lies deeper than VALUE_MAX_DEPTH is written as null. */
+/* Whatever lies deeper than VALUE_MAX_DEPTH, or inside itself, is written as null. */
 void pack_value(struct buf *out, const struct value *value);
 
 /* A cursor that never allocates. The first bad read sets `failed` and empties `rest`; later reads

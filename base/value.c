@@ -1,5 +1,7 @@
 #include "base/value.h"
 
+#include "base/walk.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
@@ -75,19 +77,21 @@ struct value *value_object(struct arena *arena, const void *kind, void *data) {
     return value;
 }
 
-static struct value *copy(struct arena *arena, const struct value *from, int depth) {
-    if (depth > VALUE_MAX_DEPTH)
+static struct value *copy(struct arena *arena, const struct value *from, struct walk *walk) {
+    if ((from->type == VALUE_LIST || from->type == VALUE_MAP) && !walk_enter(walk, from))
         return value_null(arena);
     struct value *to;
     if (from->type == VALUE_LIST) {
         to = value_list(arena);
         for (size_t i = 0; i < from->list.len; i++)
-            value_append(to, copy(arena, from->list.items[i], depth + 1));
+            value_append(to, copy(arena, from->list.items[i], walk));
+        walk_leave(walk);
     } else if (from->type == VALUE_MAP) {
         to = value_map(arena);
         for (size_t i = 0; i < from->map.len; i++)
-            value_put(to, copy(arena, from->map.entries[i].key, depth + 1),
-                      copy(arena, from->map.entries[i].value, depth + 1));
+            value_put(to, copy(arena, from->map.entries[i].key, walk),
+                      copy(arena, from->map.entries[i].value, walk));
+        walk_leave(walk);
     } else if (from->type == VALUE_STR) {
         to = value_str(arena, from->str);
     } else {
@@ -100,7 +104,7 @@ static struct value *copy(struct arena *arena, const struct value *from, int dep
 }
 
 struct value *value_copy(struct arena *arena, const struct value *value) {
-    return copy(arena, value, 0);
+    return copy(arena, value, &(struct walk){0});
 }
 
 static bool is_number(const struct value *value) {

@@ -63,7 +63,7 @@ RETURNS_NONNULL struct value *value_printf(struct arena *arena, const char *form
 RETURNS_NONNULL struct value *value_list(struct arena *arena);
 RETURNS_NONNULL struct value *value_map(struct arena *arena);
 RETURNS_NONNULL struct value *value_object(struct arena *arena, const void *kind, void *data);
-/* A deep copy. Whatever lies deeper than VALUE_MAX_DEPTH becomes null. */
+/* A deep copy. Whatever lies deeper than VALUE_MAX_DEPTH, or inside itself, becomes null. */
 RETURNS_NONNULL struct value *value_copy(struct arena *arena, const struct value *value);
 
 /* False for NULL, like every query below that takes any value. */

@@ -3,6 +3,7 @@
 #include "base/glob.h"
 #include "conf/setting.h"
 
+/* The fileserver_ keys get this far only with values that describe what we do anyway. */
 static const char *const tuning[] = {
     "*_niceness",
     "acceptance_wait_time*",
@@ -18,6 +19,8 @@ static const char *const tuning[] = {
     "enable_zip_modules",
     "file_buffer_size",
     "fileserver_interval",
+    "fileserver_backend",
+    "fileserver_followsymlinks",
     "fileserver_list_cache_time",
     "fileserver_verify_config",
     "gather_job_timeout",
