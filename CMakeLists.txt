@@ -51,3 +51,7 @@ foreach(name salt salt-call salt-key salt-run salt-master salt-minion salt-syndi
 endforeach()
 install(DIRECTORY docs/ TYPE DOC)
 install(DIRECTORY conf/samples DESTINATION ${CMAKE_INSTALL_DATADIR}/mangrove)
+
+if(MANGROVE_TESTS)
+    add_test(NAME conf_reference_is_current COMMAND conf_tool_reference check ${PROJECT_SOURCE_DIR})
+endif()
