@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -98,6 +99,7 @@ int worker_main(void) {
         log_error("'mangrove worker' is for the agent to start");
         return 2;
     }
+    signal(SIGXFSZ, SIG_IGN); /* A limit on file size is waited out, like a full disk. */
     prctl(PR_SET_NAME, "mangrove-worker"); /* It would be listed as "exe". */
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct error err;
