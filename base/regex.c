@@ -307,6 +307,7 @@ int regex_expand(const struct regex *regex, struct str replacement, struct buf *
 
 int64_t regex_replace(struct regex *regex, struct str subject, struct str replacement, size_t count,
                       struct buf *out, struct error *err) {
+    subject = subject.data ? subject : STR("");
     struct regex_cursor cursor = {0};
     size_t done = 0, copied = 0;
     int found = 0;

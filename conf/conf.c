@@ -171,7 +171,8 @@ static int load(struct conf *conf, struct error *err) {
 static struct conf *conf_new(enum conf_kind kind, const char *folder) {
     struct arena *arena = arena_new();
     struct conf *conf = arena_alloc(arena, sizeof *conf);
-    *conf = (struct conf){.arena = arena, .kind = kind, .folder = setting_absolute(arena, folder)};
+    *conf = (struct conf){
+        .arena = arena, .kind = kind, .folder = setting_absolute(arena, folder), .root_dir = "/"};
     return conf;
 }
 
