@@ -28,6 +28,7 @@ struct value_entry {
 struct value {
     enum value_type type : 8;
     bool is_tuple; /* A list that prints in parentheses. */
+    uint8_t mark;  /* Private to templates. Copies of strings and lists drop it. */
     uint32_t line; /* Where YAML defined it, from 1; else 0. */
     union {
         bool boolean;

@@ -65,9 +65,10 @@ RETURNS_NONNULL struct jinja *jinja_new(struct arena *arena, const struct jinja_
 /* Renders the template `name` into `*text`, which is terminated and lives in `arena`.
  *
  * `context` is a map of variables, or NULL. As in Salt, imported templates see it too, and get
- * their own `tplfile`, `tpldir` and `tplroot`. The map itself is never changed, but a template can
- * put its values into the lists and maps inside it, and into those that the host gave it. So
- * `arena`, and the environment's, must last as long as those are used.
+ * their own `tplfile`, `tpldir` and `tpldot` unless imported "with context". The map itself is
+ * never changed, but a template can put its values into the lists and maps inside it, and into
+ * those that the host gave it. So `arena`, and the environment's, must last as long as those are
+ * used.
  *
  * An error's text is "FILE:LINE: cause", then the source line, then a line for each include, import
  * and macro call that led there. Its code is ENOENT only if `name` itself is missing. */
