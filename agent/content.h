@@ -31,6 +31,7 @@ struct content_scope {
     const char *saltenv;   /* NULL if none was chosen. */
     const char *pillarenv; /* Likewise. */
     const char *sls;       /* That of the running state, or NULL. */
+    const char *runas;     /* The running state's, for the commands that it starts. Or NULL. */
     const struct value *pillar_override;
     struct value *pillar; /* NULL until it is needed. Clear it to have it compiled afresh. */
     bool test;            /* For `opts`. State modules are told by being left unapplied. */
@@ -44,7 +45,7 @@ RETURNS_NONNULL const char *content_agent_name(struct function_context *ctx);
 
 /* These give NULL on failure. */
 const struct files *content_files(struct function_context *ctx, struct error *err);
-/* The job's own copy, shared by all its functions and templates. A failure is remembered. */
+/* The job's own copy, shared by all its functions and templates. */
 struct value *content_pillar(struct function_context *ctx, struct error *err);
 /* Salt's `opts`: a copy of the settings, with the master's shared ones and the scope laid over. */
 struct value *content_options(struct function_context *ctx, struct error *err);

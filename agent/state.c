@@ -57,6 +57,13 @@ bool state_takes(const struct state_def *def, const char *argument) {
     return spec_names(def->args, argument);
 }
 
+bool state_takes_any(const struct state_def *def) {
+    for (const struct arg_spec *spec = def->args; spec && spec->type != ARG_END; spec++)
+        if (spec->type == ARG_KEYWORDS)
+            return true;
+    return false;
+}
+
 static const void *bind_arguments(struct state *state, const struct state_call *call,
                                   struct error *err) {
     struct value *keywords = value_map(state->arena);
@@ -104,6 +111,6 @@ struct state_result state_run(struct function_context *ctx, const struct state_c
     ctx->retcode = retcode;
     if (verdict == STATE_FAILED)
         state_comment(&state, "%s", err.text);
-    return (struct state_result){verdict, verdict == STATE_PENDING ? state.expected : state.changes,
+    return (struct state_result){verdict, state.shown_name ? state.shown_name : value_text(arena, call->name), verdict == STATE_PENDING ? state.expected : state.changes,
                                  state.warnings, state.comment};
 }

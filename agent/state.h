@@ -52,7 +52,7 @@ struct state {
     const char *name;    /* The `name` argument, which a module needs no row for. */
     const char *id;      /* What the front end calls this resource. */
     /* Lists, never NULL: "module: id" for each watched resource that changed, and the id of each
-     * resource that waits for this one. */
+     * resource with a link to this one alone. */
     const struct value *triggers, *dependents;
 
     void *plan; /* For `inspect` to hand its findings to `apply`. */
@@ -61,6 +61,7 @@ struct state {
     struct value *expected, *changes;
     const char *comment;    /* Starts empty for each step. */
     struct value *warnings; /* A list of strings. */
+    struct value *shown_name; /* Set this if the result is to bear another name. */
 };
 
 /* Returns a state_verdict. `args` is the struct that the specs describe. */
@@ -97,6 +98,7 @@ const struct state_def *state_find(struct str name, struct error *err);
 /* Every state, sorted by name, in `arena`. Ends with NULL. */
 const struct state_def **state_list(struct arena *arena);
 bool state_takes(const struct state_def *def, const char *argument);
+bool state_takes_any(const struct state_def *def); /* It has an ARG_KEYWORDS row of its own. */
 
 struct state_call {
     const struct state_def *def;
@@ -109,7 +111,7 @@ struct state_call {
 
 struct state_result {
     enum state_verdict verdict; /* STATE_PENDING only after a dry run. */
-    struct value *changes, *warnings;
+    struct value *name, *changes, *warnings;
     const char *comment;
 };
 

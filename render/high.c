@@ -10,7 +10,7 @@ struct gathering {
     struct renderer *renderer;
     struct value *high, *problems;
     struct value *seen; /* Its keys are "env:name". */
-    int64_t next_order;
+    int64_t next_order; /* 0 to leave states unnumbered. */
     int depth;
 };
 
@@ -168,9 +168,7 @@ static void absorb(struct gathering *g, const struct sls_file *file) {
         include(g, file, includes->list.items[i]);
     g->depth--;
     /* Numbered last, so that what a file includes runs before it. */
-    const struct value *automatic =
-        value_get(renderer_host(g->renderer)->settings, "state_auto_order");
-    for (size_t i = 0; (!automatic || value_truthy(automatic)) && i < bodies->list.len; i++)
+    for (size_t i = 0; g->next_order && i < bodies->list.len; i++)
         number(g, bodies->list.items[i]);
 }
 
@@ -202,12 +200,15 @@ static void gather(struct gathering *g, const char *env, const char *pattern,
 static struct gathering gathering_new(struct arena *arena, struct renderer *renderer,
                                       struct value *problems) {
     return (struct gathering){arena,    renderer,         value_map(arena),
-                              problems, value_map(arena), .next_order = FIRST_AUTOMATIC_ORDER};
+                              problems, .seen = value_map(arena)};
 }
 
 struct value *high_gather(struct arena *arena, struct renderer *renderer,
                           const struct value *matches, struct value *problems) {
     struct gathering g = gathering_new(arena, renderer, problems);
+    const struct value *numbered = value_get(renderer_host(renderer)->settings, "state_auto_order");
+    if (!numbered || value_truthy(numbered))
+        g.next_order = FIRST_AUTOMATIC_ORDER;
     for (size_t i = 0; i < matches->map.len; i++) {
         const struct value *names = matches->map.entries[i].value;
         for (size_t k = 0; k < names->list.len; k++)

@@ -11,7 +11,7 @@
  * states that give no `order`. */
 RETURNS_NONNULL struct value *high_gather(struct arena *arena, struct renderer *renderer,
                                           const struct value *matches, struct value *problems);
-/* The same, starting from the data of one SLS that is already in hand, which it changes. */
+/* The same from the data of one SLS that is already in hand, which it changes. Numbers nothing. */
 RETURNS_NONNULL struct value *high_from_data(struct arena *arena, struct renderer *renderer,
                                              const char *env, struct value *data,
                                              struct value *problems);

@@ -1,0 +1,195 @@
+#include "agent/content.h"
+
+#include "render/roots.h"
+
+#include <errno.h>
+
+struct content {
+    struct content_scope scope;
+    const char *agent_name;
+    bool is_compiling; /* Pillar, which its own templates must not ask for again. */
+    const struct files *files;
+    struct value *options;
+    struct renderer *renderer;
+    /* Templates may change what they are given, so they get a copy of the grains. */
+    const struct value *grains_copied;
+    struct value *grains;
+};
+
+static const char *const shared_settings[] = {
+    "default_top",       "env_order",         "failhard",  "jinja_env", "jinja_lstrip_blocks",
+    "jinja_sls_env",     "jinja_trim_blocks", "nodegroups", "renderer",  "state_auto_order",
+    "state_top",         "state_top_saltenv", "top_file_merging_strategy",
+};
+
+static struct content *content_of(struct function_context *ctx) {
+    if (ctx->content)
+        return ctx->content;
+    const struct value *settings = ctx->conf->settings;
+    struct content *content = ctx->content = arena_alloc(ctx->arena, sizeof *content);
+    content->agent_name = ctx->conf->id;
+    content->scope.saltenv = value_get_text(settings, "saltenv", NULL);
+    content->scope.pillarenv = value_get_text(settings, "pillarenv", NULL);
+    content->scope.test = value_truthy(value_get(settings, "test"));
+    return content;
+}
+
+struct content_scope *content_scope(struct function_context *ctx) {
+    return &content_of(ctx)->scope;
+}
+
+const char *content_saltenv(struct function_context *ctx, const char *chosen) {
+    const char *current = content_scope(ctx)->saltenv;
+    return chosen ? chosen : current ? current : "base";
+}
+
+const char *content_agent_name(struct function_context *ctx) {
+    return content_of(ctx)->agent_name;
+}
+
+static bool may_use_roots(const struct function_context *ctx, struct error *err) {
+    if (ctx->conf->file_client_local || ctx->conf->kind == CONF_MASTER)
+        return true;
+    error_format(err, ENOTCONN,
+                 "files and pillar come from a master, and this job has no link to one; to use "
+                 "this machine's own, give --local or set file_client: local");
+    return false;
+}
+
+const struct files *content_files(struct function_context *ctx, struct error *err) {
+    struct content *content = content_of(ctx);
+    const struct value *settings = ctx->conf->settings;
+    if (!content->files && ctx->source)
+        content->files = ctx->source->files;
+    else if (!content->files && may_use_roots(ctx, err))
+        content->files = roots_new(ctx->arena, value_get(settings, "file_roots"), settings, err);
+    return content->files;
+}
+
+struct value *content_shared_settings(struct arena *arena, const struct conf *conf) {
+    struct value *shared = value_map(arena);
+    for (size_t i = 0; i < COUNT_OF(shared_settings); i++) {
+        const struct value *value = value_get(conf->settings, shared_settings[i]);
+        if (value)
+            value_set(shared, shared_settings[i], value_copy(arena, value));
+    }
+    return shared;
+}
+
+static struct value *first_options(struct function_context *ctx, struct error *err) {
+    struct value *options = value_copy(ctx->arena, ctx->conf->settings);
+    value_set_text(options, "id", content_agent_name(ctx));
+    /* Formulas read this to learn which functions they may call. */
+    value_set_text(options, "__cli",
+                   ctx->conf->kind == CONF_MASTER              ? "salt-master"
+                   : value_is_text(ctx->job.tgt, "salt-call") ? "salt-call"
+                                                              : "salt-minion");
+    if (!ctx->source || !ctx->source->settings)
+        return options;
+    const struct value *shared = ctx->source->settings(ctx->source->data, ctx->arena, err);
+    for (size_t i = 0; i < COUNT_OF(shared_settings); i++) {
+        struct value *value = value_get(shared, shared_settings[i]);
+        /* A master's default must not undo an agent's own caution. */
+        if (value && (value_truthy(value) || strcmp(shared_settings[i], "failhard") != 0))
+            value_set(options, shared_settings[i], value);
+    }
+    return shared ? options : NULL;
+}
+
+static struct value *text_or_null(struct arena *arena, const char *text) {
+    return text ? value_text(arena, text) : value_null(arena);
+}
+
+struct value *content_options(struct function_context *ctx, struct error *err) {
+    struct content *content = content_of(ctx);
+    if (!content->options && !(content->options = first_options(ctx, err)))
+        return NULL;
+    value_set_bool(content->options, "test", content->scope.test);
+    value_set(content->options, "saltenv", text_or_null(ctx->arena, content->scope.saltenv));
+    value_set(content->options, "pillarenv", text_or_null(ctx->arena, content->scope.pillarenv));
+    return content->options;
+}
+
+struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
+                                     const struct pillar_request *request, struct error *err) {
+    /* The templates get a context of their own, in which pillar is still empty. */
+    struct function_context *ctx = arena_alloc(arena, sizeof *ctx);
+    *ctx = (struct function_context){.conf = conf, .grains = request->grains, .arena = arena};
+    struct content *content = content_of(ctx);
+    content->agent_name = request->name;
+    content->scope = (struct content_scope){.saltenv = request->saltenv, .pillarenv = request->pillarenv};
+    content->is_compiling = true;
+    content->files = roots_new(arena, value_get(conf->settings, "pillar_roots"), NULL, err);
+    struct renderer *renderer = content->files ? content_renderer(ctx, err) : NULL;
+    return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
+}
+
+struct value *content_pillar(struct function_context *ctx, struct error *err) {
+    struct content *content = content_of(ctx);
+    struct content_scope *scope = &content->scope;
+    if (!scope->pillar && content->is_compiling)
+        scope->pillar = value_map(ctx->arena);
+    if (scope->pillar)
+        return scope->pillar;
+    struct pillar_request request = {content->agent_name, ctx->grains, scope->saltenv,
+                                     scope->pillarenv};
+    if (ctx->source)
+        scope->pillar = ctx->source->pillar(ctx->source->data, ctx->arena, &request, err);
+    else if (may_use_roots(ctx, err))
+        scope->pillar = content_compile_pillar(ctx->arena, ctx->conf, &request, err);
+    if (scope->pillar && scope->pillar_override)
+        pillar_merge(scope->pillar, scope->pillar_override, ctx->conf->settings);
+    return scope->pillar;
+}
+
+static bool has_function(UNUSED void *ctx, const char *name) {
+    return function_find(str_of(name));
+}
+
+static struct value *call_function(void *data, UNUSED struct arena *arena, const char *name,
+                                   struct value *args, struct value *kwargs, struct error *err) {
+    struct function_context *ctx = data;
+    int retcode = ctx->retcode;
+    struct value *result = function_call(ctx, str_of(name), args, kwargs, err);
+    ctx->retcode = retcode;
+    return result;
+}
+
+static struct value *template_grains(struct function_context *ctx) {
+    struct content *content = content_of(ctx);
+    if (content->grains_copied != ctx->grains)
+        content->grains = value_copy(ctx->arena, content->grains_copied = ctx->grains);
+    return content->grains;
+}
+
+static int find_global(void *ctx, UNUSED struct arena *arena, const char *name, struct value **value,
+                       struct error *err) {
+    if (strcmp(name, "grains") == 0)
+        *value = template_grains(ctx);
+    else if (strcmp(name, "pillar") == 0)
+        return (*value = content_pillar(ctx, err)) ? 0 : -1;
+    else if (strcmp(name, "opts") == 0)
+        return (*value = content_options(ctx, err)) ? 0 : -1;
+    return 0;
+}
+
+struct renderer *content_renderer(struct function_context *ctx, struct error *err) {
+    struct content *content = content_of(ctx);
+    if (content->renderer)
+        return content->renderer;
+    struct render_host host = {
+        .templates = {ctx, .has_function = has_function, .call = call_function, .global = find_global}};
+    if (!(host.files = content_files(ctx, err)) || !(host.settings = content_options(ctx, err)))
+        return NULL;
+    return content->renderer = renderer_new(ctx->arena, &host);
+}
+
+int content_render(struct function_context *ctx, const char *engine,
+                   const struct render_input *input, struct str *text, struct error *err) {
+    if (strcmp(engine, "jinja") != 0)
+        return error_set(err, "there is no template engine '%s'; there is jinja", engine);
+    struct renderer *renderer = content_renderer(ctx, err);
+    struct render_input placed = *input;
+    placed.env = content_saltenv(ctx, input->env);
+    return renderer ? renderer_text(renderer, &placed, text, err) : -1;
+}

@@ -1,0 +1,19 @@
+/* Carries out a plan: decides from each step's links whether it runs, is skipped or reacts, and
+ * reports in Salt's shapes. Linear in the size of the plan. */
+#pragma once
+#include "agent/function.h"
+#include "render/plan.h"
+
+struct runner_options {
+    bool dry_run;
+    bool failhard; /* The first failure ends the run, unless its step says otherwise. */
+};
+
+struct runner_report {
+    struct value *results; /* By "module_|-id_|-name_|-function", in the order of the run. */
+    bool failed;
+};
+
+/* `plan` has been ordered. */
+struct runner_report runner_run(struct function_context *ctx, const struct plan *plan,
+                                const struct runner_options *options);
