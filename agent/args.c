@@ -252,8 +252,10 @@ static size_t struct_size(const struct arg_spec *spec) {
 
 void *args_bind(struct arena *arena, const struct arg_spec *spec, const struct value *positional,
                 const struct value *keywords, struct value *warnings, struct error *err) {
-    struct binding binding = {arena, .rows = args_rows(arena, spec)};
-    binding.given = arena_array(arena, binding.rows.len + 1, sizeof *binding.given);
+    /* A state run binds thousands of long tables, whose copies must not pile up in the job. */
+    CLEANUP(arena_freep) struct arena *scratch = arena_new();
+    struct binding binding = {arena, .rows = args_rows(scratch, spec)};
+    binding.given = arena_array(scratch, binding.rows.len + 1, sizeof *binding.given);
     for (size_t i = 0; i < binding.rows.len; i++) {
         if (binding.rows.items[i].type == ARG_VARARGS)
             binding.given[i] = binding.varargs = value_list(arena);

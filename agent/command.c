@@ -1,6 +1,7 @@
 #include "agent/command.h"
 
 #include "agent/command_env.h"
+#include "agent/content.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -41,8 +42,8 @@ const struct arg_spec command_options_spec[] = {
     KEYWORD(success_retcodes, ARG_LIST, "Exit codes that count as 0."),
     KEYWORD(success_stdout, ARG_TEXTS, "Succeed if standard output holds any of these."),
     KEYWORD(success_stderr, ARG_TEXTS, "Succeed if standard error holds any of these."),
-    ARG_REFUSE("template"),
-    ARG_IGNORE("saltenv"),
+    KEYWORD(template, ARG_TEXT, "With jinja, the command and cwd are rendered first."),
+    KEYWORD(saltenv, ARG_TEXT, "The environment that such a template imports from."),
     ARG_IGNORE("output_loglevel"),
     ARG_IGNORE("log_callback"),
     ARG_IGNORE("use_vt"),
@@ -220,9 +221,9 @@ static void conclude(struct function_context *ctx, const struct command_options 
     result->err = value_str(ctx->arena, buf_str(&process->err));
 }
 
-int command_run(struct function_context *ctx, const struct value *command,
-                const struct command_options *options, struct command_result *result,
-                struct error *err) {
+static int run_rendered(struct function_context *ctx, const struct value *command,
+                        const struct command_options *options, struct command_result *result,
+                        struct error *err) {
     /* A state run may start thousands of commands, each with a copy of the environment. */
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
     if (options->timeout < 0)
@@ -251,6 +252,33 @@ int command_run(struct function_context *ctx, const struct value *command,
     tidy(&process.err, options, converter);
     conclude(ctx, options, &process, result);
     return 0;
+}
+
+static int render_in_place(struct function_context *ctx, const struct command_options *options,
+                           struct str *text, struct error *err) {
+    struct render_input input = {.env = options->saltenv, .path = "<command>", .text = *text};
+    return content_render(ctx, options->template, &input, text, err);
+}
+
+int command_run(struct function_context *ctx, const struct value *command,
+                const struct command_options *options, struct command_result *result,
+                struct error *err) {
+    struct command_options final = *options;
+    final.runas = options->runas ? options->runas : content_scope(ctx)->runas;
+    if (!options->template)
+        return run_rendered(ctx, command, &final, result, err);
+    struct value *rendered = value_copy(ctx->arena, command);
+    bool is_list = rendered->type == VALUE_LIST;
+    for (size_t i = 0; i < (is_list ? rendered->list.len : 1); i++) {
+        struct value *word = is_list ? rendered->list.items[i] : rendered;
+        if (word->type == VALUE_STR && render_in_place(ctx, options, &word->str, err) < 0)
+            return -1;
+    }
+    struct str cwd = str_of(options->cwd ? options->cwd : "");
+    if (render_in_place(ctx, options, &cwd, err) < 0)
+        return -1;
+    final.cwd = options->cwd ? cwd.data : NULL;
+    return run_rendered(ctx, rendered, &final, result, err);
 }
 
 struct value *command_result_value(struct arena *arena, const struct command_result *result) {

@@ -6,7 +6,7 @@
 /* A zeroed one runs the command without a shell, in the user's home, with its output as it comes.
  * command_options_spec binds it with Salt's defaults instead; see there for each field. */
 struct command_options {
-    const char *cwd, *runas, *group, *shell, *prepend_path, *output_encoding;
+    const char *cwd, *runas, *group, *shell, *prepend_path, *output_encoding, *template, *saltenv;
     struct str input; /* `stdin`. */
     struct value *env, *success_retcodes;
     struct arg_texts success_stdout, success_stderr;

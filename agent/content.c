@@ -17,9 +17,19 @@ struct content {
 };
 
 static const char *const shared_settings[] = {
-    "default_top",       "env_order",         "failhard",  "jinja_env", "jinja_lstrip_blocks",
-    "jinja_sls_env",     "jinja_trim_blocks", "nodegroups", "renderer",  "state_auto_order",
-    "state_top",         "state_top_saltenv", "top_file_merging_strategy",
+    "default_top",
+    "env_order",
+    "failhard",
+    "jinja_env",
+    "jinja_lstrip_blocks",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "nodegroups",
+    "renderer",
+    "state_auto_order",
+    "state_top",
+    "state_top_saltenv",
+    "top_file_merging_strategy",
 };
 
 static struct content *content_of(struct function_context *ctx) {
@@ -81,7 +91,7 @@ static struct value *first_options(struct function_context *ctx, struct error *e
     value_set_text(options, "id", content_agent_name(ctx));
     /* Formulas read this to learn which functions they may call. */
     value_set_text(options, "__cli",
-                   ctx->conf->kind == CONF_MASTER              ? "salt-master"
+                   ctx->conf->kind == CONF_MASTER             ? "salt-master"
                    : value_is_text(ctx->job.tgt, "salt-call") ? "salt-call"
                                                               : "salt-minion");
     if (!ctx->source || !ctx->source->settings)
@@ -117,7 +127,8 @@ struct value *content_compile_pillar(struct arena *arena, const struct conf *con
     *ctx = (struct function_context){.conf = conf, .grains = request->grains, .arena = arena};
     struct content *content = content_of(ctx);
     content->agent_name = request->name;
-    content->scope = (struct content_scope){.saltenv = request->saltenv, .pillarenv = request->pillarenv};
+    content->scope =
+        (struct content_scope){.saltenv = request->saltenv, .pillarenv = request->pillarenv};
     content->is_compiling = true;
     content->files = roots_new(arena, value_get(conf->settings, "pillar_roots"), NULL, err);
     struct renderer *renderer = content->files ? content_renderer(ctx, err) : NULL;
@@ -162,8 +173,8 @@ static struct value *template_grains(struct function_context *ctx) {
     return content->grains;
 }
 
-static int find_global(void *ctx, UNUSED struct arena *arena, const char *name, struct value **value,
-                       struct error *err) {
+static int find_global(void *ctx, UNUSED struct arena *arena, const char *name,
+                       struct value **value, struct error *err) {
     if (strcmp(name, "grains") == 0)
         *value = template_grains(ctx);
     else if (strcmp(name, "pillar") == 0)
@@ -177,8 +188,8 @@ struct renderer *content_renderer(struct function_context *ctx, struct error *er
     struct content *content = content_of(ctx);
     if (content->renderer)
         return content->renderer;
-    struct render_host host = {
-        .templates = {ctx, .has_function = has_function, .call = call_function, .global = find_global}};
+    struct render_host host = {.templates = {ctx, .has_function = has_function,
+                                             .call = call_function, .global = find_global}};
     if (!(host.files = content_files(ctx, err)) || !(host.settings = content_options(ctx, err)))
         return NULL;
     return content->renderer = renderer_new(ctx->arena, &host);

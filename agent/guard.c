@@ -136,8 +136,9 @@ int guard_allows(struct function_context *ctx, const struct value *arguments, co
     struct guard guard = {ctx, arguments, warnings, err};
     struct value *creates = value_get(arguments, "creates");
     if (all_exist(creates)) {
-        *reason = creates->type == VALUE_STR ? arena_printf(ctx->arena, "%s exists", creates->str.data)
-                                             : "All files in creates exist";
+        *reason = creates->type == VALUE_STR
+                      ? arena_printf(ctx->arena, "%s exists", creates->str.data)
+                      : "All files in creates exist";
         return 0;
     }
     *reason = "onlyif condition is false";

@@ -48,8 +48,9 @@ int run_lock_take(struct function_context *ctx, const char *function, bool queue
     }
     /* Only a courtesy to whoever finds the lock taken: a full disk must not stop the run that is
      * meant to clear it. */
-    const char *note = arena_printf(ctx->arena, "The function \"%s\" is running as PID %d with jid %s",
-                                    function, (int)getpid(), ctx->job.jid ? ctx->job.jid : "none");
+    const char *note =
+        arena_printf(ctx->arena, "The function \"%s\" is running as PID %d with jid %s", function,
+                     (int)getpid(), ctx->job.jid ? ctx->job.jid : "none");
     file_write_all(fd, str_bytes(note, strlen(note) + 1), err);
     *held = (struct held_lock){fd, 1};
     fd = -1;

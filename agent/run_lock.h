@@ -5,7 +5,8 @@
 
 /* Returns 1 with the lock taken, or -1. If another run has it, waits if `queue` is set, and else
  * returns 0 with `err` describing that run. */
-int run_lock_take(struct function_context *ctx, const char *function, bool queue, struct error *err);
+int run_lock_take(struct function_context *ctx, const char *function, bool queue,
+                  struct error *err);
 void run_lock_release(struct function_context *ctx);
 /* Returns 1 if another job holds the lock, with `err` describing it; else 0, or -1. */
 int run_lock_is_taken(struct function_context *ctx, struct error *err);

@@ -124,17 +124,20 @@ static const char *name_culprits(struct runner *r, struct plan_turn turn,
         return foreseen->comment; /* Its own preview is what failed the step before it. */
     CLEANUP(buf_free) struct buf names = {0};
     size_t count = 0;
-    for (const struct plan_link *link = step->links; link < step->links + step->link_count; link++) {
+    for (const struct plan_link *link = step->links; link < step->links + step->link_count;
+         link++) {
         bool previewed = turn.is_preview || link->relation == PLAN_PREREQ;
         for (size_t i = 0; blocks(link->relation, &by[link->relation]) && i < link->group->len &&
-                           count <= MAX_CULPRITS_NAMED; i++) {
+                           count <= MAX_CULPRITS_NAMED;
+             i++) {
             const struct plan_step *other = &r->plan->steps[link->group->steps[i]];
             if (outcome_of(r, link->group->steps[i], previewed)->verdict != STATE_FAILED)
                 continue;
             if (count++ == MAX_CULPRITS_NAMED)
                 buf_add_text(&names, " and more");
             else
-                buf_printf(&names, "%s%s.%s", names.len ? ", " : "", other->origin ? other->origin : "", other->id);
+                buf_printf(&names, "%s%s.%s", names.len ? ", " : "",
+                           other->origin ? other->origin : "", other->id);
         }
     }
     return arena_printf(r->arena, "One or more requisite failed: %s", buf_text(&names));
@@ -170,7 +173,8 @@ struct entry {
 };
 
 static struct entry entry_now(void) {
-    return (struct entry){.result.attempts = 1, .started_us = clock_monotonic_us(),
+    return (struct entry){.result.attempts = 1,
+                          .started_us = clock_monotonic_us(),
                           .started_wall_us = clock_wall_us()};
 }
 
@@ -231,9 +235,9 @@ static void report(struct runner *r, const struct plan_step *step, const struct 
     struct value *map = value_map(arena);
     value_set(map, "name", state->name);
     value_set(map, "changes", state->changes);
-    value_set(map, "result", state->verdict == STATE_PENDING
-                                 ? value_null(arena)
-                                 : value_bool(arena, state->verdict == STATE_GOOD));
+    value_set(map, "result",
+              state->verdict == STATE_PENDING ? value_null(arena)
+                                              : value_bool(arena, state->verdict == STATE_GOOD));
     value_set_text(map, "comment", state->comment);
     if (state->warnings->list.len)
         value_set(map, "warnings", state->warnings);
@@ -299,7 +303,8 @@ static bool run_listener(struct runner *r, size_t number, const struct value *tr
     struct state_call call = {find_def(&step, &err), .triggers = triggers,
                               .dry_run = r->options->dry_run, .react = true};
     if (call.def && !call.def->reaction)
-        error_format(&err, 0, "%s has no reaction to a change, so it cannot listen", call.def->name);
+        error_format(&err, 0, "%s has no reaction to a change, so it cannot listen",
+                     call.def->name);
     if (call.def && call.def->reaction)
         entry.result = step_run(r->ctx, &step, call);
     else
@@ -332,7 +337,8 @@ static void prepare_records(struct runner *r) {
     const struct plan *plan = r->plan;
     for (size_t i = 0; i < plan->turn_count; i++)
         r->records[plan->turns[i].step].is_in_run |= !plan->turns[i].is_preview;
-    for (const struct plan_step *step = plan->steps; plan->len && step < plan->steps + plan->len; step++)
+    for (const struct plan_step *step = plan->steps; plan->len && step < plan->steps + plan->len;
+         step++)
         for (size_t i = 0; i < step->link_count; i++) {
             const struct plan_group *group = step->links[i].group;
             if (group->len != 1 || step->links[i].relation == PLAN_PREREQ)
@@ -347,7 +353,11 @@ static void prepare_records(struct runner *r) {
 struct runner_report runner_run(struct function_context *ctx, const struct plan *plan,
                                 const struct runner_options *options) {
     struct arena *arena = ctx->arena;
-    struct runner r = {ctx, arena, plan, options, arena_array(arena, plan->len, sizeof *r.records),
+    struct runner r = {ctx,
+                       arena,
+                       plan,
+                       options,
+                       arena_array(arena, plan->len, sizeof *r.records),
                        arena_array(arena, 2 * plan->group_count, sizeof *r.tallies),
                        .results = value_map(arena)};
     prepare_records(&r);

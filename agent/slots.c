@@ -68,7 +68,9 @@ static bool is_slot(const struct value *value) {
 }
 
 static size_t member_count(const struct value *value) {
-    return value->type == VALUE_MAP ? value->map.len : value->type == VALUE_LIST ? value->list.len : 0;
+    return value->type == VALUE_MAP    ? value->map.len
+           : value->type == VALUE_LIST ? value->list.len
+                                       : 0;
 }
 
 static struct value **member_at(const struct value *value, size_t i) {

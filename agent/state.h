@@ -59,8 +59,8 @@ struct state {
     /* Two maps that start empty. `inspect` fills `expected`, and a dry run reports it. `apply`
      * fills `changes` as it goes, and a real run reports that, also after a failure. */
     struct value *expected, *changes;
-    const char *comment;    /* Starts empty for each step. */
-    struct value *warnings; /* A list of strings. */
+    const char *comment;      /* Starts empty for each step. */
+    struct value *warnings;   /* A list of strings. */
     struct value *shown_name; /* Set this if the result is to bear another name. */
 };
 

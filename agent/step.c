@@ -22,8 +22,10 @@ static const struct arg_spec common_spec[] = {
     ARG(struct common_args, saltenv, ARG_TEXT, "The environment that salt:// refers to."),
     ARG(struct common_args, runas, ARG_TEXT, "The user for the commands that it starts."),
     ARG(struct common_args, umask, ARG_MODE, "The umask while it runs."),
-    ARG(struct common_args, check_cmd, ARG_ANY, "Commands that decide afterwards whether it worked."),
-    ARG(struct common_args, retry, ARG_ANY, "True, or a map of attempts, until, interval and splay."),
+    ARG(struct common_args, check_cmd, ARG_ANY,
+        "Commands that decide afterwards whether it worked."),
+    ARG(struct common_args, retry, ARG_ANY,
+        "True, or a map of attempts, until, interval and splay."),
     ARG(struct common_args, reload_grains, ARG_BOOL, "Collect grains again afterwards."),
     ARG(struct common_args, reload_pillar, ARG_BOOL, "Fetch pillar again afterwards."),
     ARG(struct common_args, fire_event, ARG_BOOL, "Not supported, and warned of."),
@@ -92,12 +94,12 @@ static int bind_common(struct attempt *a, struct error *err) {
         bool common = is_common(name), claimed = common || (is_guarded && guard_takes(name));
         if (common)
             value_put(ours, entry.key, entry.value);
-        if (!claimed || state_takes(a->call.def, name) ||
-            (!common && state_takes_any(a->call.def)))
+        if (!claimed || state_takes(a->call.def, name) || (!common && state_takes_any(a->call.def)))
             value_put(theirs, entry.key, entry.value);
     }
     a->keywords = theirs;
-    if (!(a->common = args_bind(arena, common_spec, NULL, ours, NULL, err)))
+    static const struct common_args none = {.umask = -1};
+    if (!(a->common = ours->map.len ? args_bind(arena, common_spec, NULL, ours, NULL, err) : &none))
         return -1;
     if (a->common->fire_event && !a->ctx->conf->file_client_local)
         value_append(a->warnings, value_text(arena, "fire_event is not supported; none was sent"));
@@ -119,7 +121,9 @@ static int run_module(struct attempt *a, struct state_result *result, struct err
         return error_set(err, "the name's slot gave %s, not a string", value_type_name(name));
     call.name = name->str.data;
     mode_t before = a->common->umask < 0 ? 0 : umask((mode_t)a->common->umask);
+    content_scope(a->ctx)->runas = a->common->runas;
     *result = state_run(a->ctx, &call);
+    content_scope(a->ctx)->runas = NULL;
     if (a->common->umask >= 0)
         umask(before);
     return 0;
@@ -186,7 +190,6 @@ static struct step_result run_in_scope(struct attempt *a) {
     const char *chosen = a->common->saltenv && !is_locked ? a->common->saltenv : a->step->env;
     scope->saltenv = content_saltenv(a->ctx, chosen);
     scope->sls = a->step->origin;
-    scope->runas = a->common->runas;
     struct step_result result = attempt_all(a);
     outer.pillar = scope->pillar;
     *scope = outer;

@@ -25,7 +25,7 @@ static const struct outputter outputters[] = {
     {"text", format_txt},      {"raw", format_raw},
     {"pprint", format_pprint}, {"newline_values_only", format_values},
     {"quiet", format_quiet},   {"key", format_key},
-    {"doc", format_doc},
+    {"doc", format_doc},       {"highstate", format_highstate},
 };
 
 #define ROW(letter, name, kind, ...) OPTION(letter, name, kind, struct output_options, __VA_ARGS__)
@@ -43,6 +43,11 @@ const struct option_spec output_option_specs[] = {
         .alias = "no-colour"),
     ROW(0, "force-color", OPTION_FLAG, force_color, NULL, "Use colour, even in a pipe or a file.",
         .alias = "force-colour"),
+    ROW(0, "state-output", OPTION_TEXT, state_output, "MODE",
+        "Report states as full, terse, mixed, changes or filter. Add _id to show IDs for names.",
+        .alias = "state_output"),
+    ROW(0, "state-verbose", OPTION_TEXT, state_verbose, "BOOL",
+        "False leaves out the states that neither changed nor failed.", .alias = "state_verbose"),
     {0},
 };
 

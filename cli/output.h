@@ -4,7 +4,7 @@
 #include "cli/options.h"
 
 struct output_options {
-    const char *format, *file;
+    const char *format, *file, *state_output, *state_verbose;
     struct option_number indent;
     bool append, no_color, force_color;
 };

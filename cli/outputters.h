@@ -13,6 +13,8 @@ void format_raw(struct output *out, struct value *data);
 void format_pprint(struct output *out, struct value *data);
 void format_values(struct output *out, struct value *data);
 void format_quiet(struct output *out, struct value *data);
+/* A map from agents to the results of their state runs. */
+void format_highstate(struct output *out, struct value *data);
 /* A map from the names of functions to their manuals. */
 void format_doc(struct output *out, struct value *data);
 /* A map from Salt's names for the states of keys to lists of names, or to maps of fingerprints. */

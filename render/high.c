@@ -199,8 +199,8 @@ static void gather(struct gathering *g, const char *env, const char *pattern,
 
 static struct gathering gathering_new(struct arena *arena, struct renderer *renderer,
                                       struct value *problems) {
-    return (struct gathering){arena,    renderer,         value_map(arena),
-                              problems, .seen = value_map(arena)};
+    return (struct gathering){arena, renderer, value_map(arena), problems,
+                              .seen = value_map(arena)};
 }
 
 struct value *high_gather(struct arena *arena, struct renderer *renderer,

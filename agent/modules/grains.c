@@ -1,6 +1,7 @@
 /* grains: reading them. Results are copies, as a template may go on to change what it is given. */
 #include "agent/function.h"
 #include "base/glob.h"
+#include "base/merge.h"
 
 enum {
     ITEM_MAX_BYTES = 16 << 20, /* Many keys can each name a large grain, or a large default. */
@@ -154,17 +155,6 @@ static struct value *choose(struct arena *arena, const struct value *choices,
     return NULL;
 }
 
-static void merge_into(struct value *map, const struct value *over) {
-    for (size_t i = 0; i < over->map.len; i++) {
-        const struct value_entry *entry = &over->map.entries[i];
-        struct value *have = value_find(map, entry->key);
-        if (value_is(have, VALUE_MAP) && entry->value->type == VALUE_MAP)
-            merge_into(have, entry->value);
-        else
-            value_put(map, entry->key, entry->value);
-    }
-}
-
 static struct value *grains_filter_by(struct function_context *ctx, const void *args,
                                       struct error *err) {
     const struct filter_by_args *a = args;
@@ -182,14 +172,14 @@ static struct value *grains_filter_by(struct function_context *ctx, const void *
     }
     if (onto_base) {
         base = value_copy(ctx->arena, base);
-        merge_into(base, chosen);
+        merge_deep(base, chosen, false);
         chosen = base;
     }
     if (!chosen)
         return merging ? a->merge : value_null(ctx->arena);
     /* This changes the caller's own map, as Salt does, and formulas count on it. */
     if (merging)
-        merge_into(chosen, value_copy(ctx->arena, a->merge));
+        merge_deep(chosen, value_copy(ctx->arena, a->merge), false);
     return chosen;
 }
 

@@ -8,10 +8,19 @@
 /* clang-format off */
 #define EACH_TABLE(X) \
     X(cmd) \
+    X(config) \
+    X(environ) \
     X(grains) \
     X(grains_edit) \
     X(key) \
+    X(log) \
+    X(match) \
+    X(merge) \
+    X(pillar) \
+    X(random) \
     X(saltutil) \
+    X(slsutil) \
+    X(state) \
     X(sys) \
     X(test)
 /* clang-format on */

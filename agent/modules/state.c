@@ -2,10 +2,10 @@
  *
  * As in Salt, a tree that does not compile is no error of the function: it returns the list of what
  * is wrong, with a retcode. */
+#include "agent/state.h"
 #include "agent/content.h"
 #include "agent/run_lock.h"
 #include "agent/runner.h"
-#include "agent/state.h"
 #include "base/merge.h"
 #include "render/high.h"
 #include "render/sls.h"
@@ -25,8 +25,11 @@ struct state_args {
     bool concurrent, terse;
 };
 
-#define MORE(table) {.type = ARG_GROUP, .struct_size = sizeof(struct state_args), .group = (table)}
-#define MODS(...) ARG(struct state_args, mods, ARG_TEXTS, "SLS names or globs, in a list or with commas.", __VA_ARGS__)
+#define MORE(table)                                                                                \
+    { .type = ARG_GROUP, .struct_size = sizeof(struct state_args), .group = (table) }
+#define MODS(...)                                                                                  \
+    ARG(struct state_args, mods, ARG_TEXTS, "SLS names or globs, in a list or with commas.",       \
+        __VA_ARGS__)
 
 static const struct arg_spec common_spec[] = {
     ARG(struct state_args, test, ARG_ANY, "True for a dry run, which changes nothing."),
@@ -45,7 +48,8 @@ static const struct arg_spec common_spec[] = {
 
 static const struct arg_spec tree_spec[] = {
     MORE(common_spec),
-    ARG(struct state_args, exclude, ARG_LIST, "SLS names, or maps such as {id: name}, to leave out."),
+    ARG(struct state_args, exclude, ARG_LIST,
+        "SLS names, or maps such as {id: name}, to leave out."),
     ARG(struct state_args, whitelist, ARG_TEXTS, "The only SLS names to take from the top file."),
     ARG(struct state_args, terse, ARG_BOOL, "Report only the states that changed or failed."),
     ARG_IGNORE("cache_name"),
@@ -107,18 +111,10 @@ static struct value *complain(struct session *s, const struct error *err) {
 }
 
 /* The argument if it was given, else the setting. */
-static bool is_on(struct session *s, struct value *given, const char *setting) {
-    struct switch_args {
-        bool on;
-    };
-    static const struct arg_spec spec[] = {ARG(struct switch_args, on, ARG_BOOL, ""), {0}};
-    struct error err;
-    if (!given || given->type == VALUE_NULL)
-        return value_truthy(value_get(renderer_host(s->renderer)->settings, setting));
-    struct value *positional = value_list(s->arena);
-    value_append(positional, given);
-    const struct switch_args *bound = args_bind(s->arena, spec, positional, NULL, NULL, &err);
-    return !bound || bound->on;
+static bool is_on(struct session *s, const struct value *given, const char *setting) {
+    if (given && given->type != VALUE_NULL)
+        return args_as_bool(given);
+    return value_truthy(value_get(renderer_host(s->renderer)->settings, setting));
 }
 
 static struct value *split_at_commas(struct arena *arena, struct arg_texts texts) {
@@ -140,8 +136,9 @@ static bool list_has(const struct value *list, const struct value *item) {
 static struct value *top_matches(struct session *s) {
     struct error err;
     const struct content_scope *scope = content_scope(s->ctx);
-    struct top_request request = {
-        {content_agent_name(s->ctx), s->ctx->grains, scope->pillar}, scope->saltenv, s->args->topfn};
+    struct top_request request = {{content_agent_name(s->ctx), s->ctx->grains, scope->pillar},
+                                  scope->saltenv,
+                                  s->args->topfn};
     struct value *matches = top_for_states(s->arena, s->renderer, &request, &err);
     if (!matches)
         return complain(s, &err);
@@ -391,7 +388,7 @@ static struct value *run_with_pillar(struct session *s, session_body *body) {
     }
     struct content_scope *scope = content_scope(s->ctx);
     if (s->args->test && s->args->test->type != VALUE_NULL)
-        scope->test = is_on(s, s->args->test, "test");
+        scope->test = args_as_bool(s->args->test);
     else
         scope->test |= asks_for_dry_runs(s->ctx->grains) || asks_for_dry_runs(pillar);
     struct value *value = body(s);
@@ -451,7 +448,8 @@ static struct value *state_test(struct function_context *ctx, const void *raw, s
     return in_session(ctx, &args, "state.test", run_tree, err);
 }
 
-static struct value *state_running(struct function_context *ctx, const void *raw, struct error *err) {
+static struct value *state_running(struct function_context *ctx, const void *raw,
+                                   struct error *err) {
     const struct state_args *args = raw;
     struct value *runs = value_list(ctx->arena);
     int taken = args->concurrent ? 0 : run_lock_is_taken(ctx, err);
@@ -469,7 +467,8 @@ static const struct arg_spec running_spec[] = {
 const struct function_def state_functions[] = {
     {"state.apply", state_apply, RUNS(apply_spec),
      .doc = "Apply the named SLS files, or else all that the top file gives this agent."},
-    {"state.high", state_high, .args = data_spec, .doc = "Apply states given as the data of an SLS."},
+    {"state.high", state_high, .args = data_spec,
+     .doc = "Apply states given as the data of an SLS."},
     {"state.highstate", state_highstate, RUNS(tree_spec),
      .doc = "Apply all that the top file gives this agent."},
     {"state.id_exists", state_id_exists, .args = id_exists_spec,
@@ -499,6 +498,7 @@ const struct function_def state_functions[] = {
     {"state.sls_id", state_sls_id, RUNS(sls_id_spec),
      .doc = "Apply one ID of the SLS files, and what it requires."},
     {"state.test", state_test, RUNS(apply_spec), .doc = "state.apply as a dry run."},
-    {"state.top", state_top, RUNS(top_spec), .doc = "Apply what another top file gives this agent."},
+    {"state.top", state_top, RUNS(top_spec),
+     .doc = "Apply what another top file gives this agent."},
     {0},
 };

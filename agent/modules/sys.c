@@ -1,6 +1,7 @@
-/* sys: what the function table says about itself. */
+/* sys: what the tables of functions and states say about themselves. */
 #include "agent/function.h"
 #include "agent/reference.h"
+#include "agent/state.h"
 
 struct select_args {
     struct value *names;
@@ -31,6 +32,19 @@ static struct value *gather(struct arena *arena, const struct select_args *a, ad
     for (size_t i = 0; i < count; i++)
         if (reference_selects(patterns, all[i]->name))
             add(arena, result, all[i]);
+    return result;
+}
+
+/* The same for states, whose rows have the same three things to show. */
+static struct value *gather_states(struct arena *arena, const struct select_args *a,
+                                   add_function *add, struct value *result, struct error *err) {
+    struct arg_texts patterns;
+    if (reference_patterns(arena, a->names, &patterns, err) < 0)
+        return NULL;
+    for (const struct state_def **def = state_list(arena); *def; def++)
+        if (reference_selects(patterns, (*def)->name))
+            add(arena, result,
+                &(struct function_def){(*def)->name, .args = (*def)->args, .doc = (*def)->doc});
     return result;
 }
 
@@ -71,6 +85,26 @@ static struct value *sys_list_modules(struct function_context *ctx, const void *
     return gather(ctx->arena, args, add_module, value_list(ctx->arena), err);
 }
 
+static struct value *sys_state_doc(struct function_context *ctx, const void *args,
+                                   struct error *err) {
+    return gather_states(ctx->arena, args, add_doc, value_map(ctx->arena), err);
+}
+
+static struct value *sys_state_argspec(struct function_context *ctx, const void *args,
+                                       struct error *err) {
+    return gather_states(ctx->arena, args, add_argspec, value_map(ctx->arena), err);
+}
+
+static struct value *sys_list_state_functions(struct function_context *ctx, const void *args,
+                                              struct error *err) {
+    return gather_states(ctx->arena, args, add_name, value_list(ctx->arena), err);
+}
+
+static struct value *sys_list_state_modules(struct function_context *ctx, const void *args,
+                                            struct error *err) {
+    return gather_states(ctx->arena, args, add_module, value_list(ctx->arena), err);
+}
+
 const struct function_def sys_functions[] = {
     {"sys.doc", sys_doc, select_spec, .pure = true,
      .doc = "Return the documentation of functions."},
@@ -80,5 +114,13 @@ const struct function_def sys_functions[] = {
      .doc = "Return the names of functions."},
     {"sys.list_modules", sys_list_modules, select_spec, .pure = true,
      .doc = "Return the names of modules."},
+    {"sys.state_doc", sys_state_doc, select_spec, .pure = true,
+     .doc = "Return the documentation of states."},
+    {"sys.state_argspec", sys_state_argspec, argspec_spec, .pure = true,
+     .doc = "Return the arguments of states, and their defaults."},
+    {"sys.list_state_functions", sys_list_state_functions, select_spec, .pure = true,
+     .doc = "Return the names of states."},
+    {"sys.list_state_modules", sys_list_state_modules, select_spec, .pure = true,
+     .doc = "Return the names of state modules."},
     {0},
 };

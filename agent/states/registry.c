@@ -1,13 +1,18 @@
 /* Every table of states. */
+#include "agent/nearest.h"
 #include "agent/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 /* One a line, in alphabetical order. */
-#define EACH_TABLE(X)                                                                              \
-    X(test_states)                                                                                 \
+/* clang-format off */
+#define EACH_TABLE(X) \
+    X(grains_states) \
+    X(module_states) \
+    X(test_states) \
     /* The end. */
+/* clang-format on */
 
 #define DECLARE(table) extern const struct state_def table[];
 #define MENTION(table) table,
@@ -15,18 +20,12 @@ EACH_TABLE(DECLARE)
 static const struct state_def *const tables[] = {EACH_TABLE(MENTION)};
 
 static void explain_unknown(struct str name, struct error *err) {
-    const char *nearest = NULL;
-    size_t least = name.len / 3 + 1;
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct state_def *def = tables[i]; def->name; def++) {
-            size_t distance = str_distance(name, str_of(def->name));
-            if (distance < least) {
-                least = distance;
-                nearest = def->name;
-            }
-        }
-    error_format(err, ENOENT, "there is no state '%.*s'%s%s%s", STR_ARG(name),
-                 nearest ? "; did you mean '" : "", nearest ? nearest : "", nearest ? "'?" : "");
+    CLEANUP(arena_freep) struct arena *scratch = arena_new();
+    struct nearest nearest = {.given = name};
+    for (const struct state_def **def = state_list(scratch); *def; def++)
+        nearest_offer(&nearest, (*def)->name);
+    error_format(err, ENOENT, "The state '%.*s' was not found.%s", STR_ARG(name),
+                 nearest_hint(&nearest, scratch));
 }
 
 const struct state_def *state_find(struct str name, struct error *err) {
