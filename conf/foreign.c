@@ -92,7 +92,6 @@ static const char *const restrictions[] = {
     "fileserver_ignoresymlinks",
     "global_state_conditions",
     "grains_blacklist",
-    "lock_saltenv",
     "master_tops",
     "open_mode",
     "publisher_acl_blacklist",
