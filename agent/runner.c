@@ -49,22 +49,25 @@ enum gate {
 
 static const struct outcome *outcome_of(const struct runner *r, size_t step, bool previewed) {
     const struct step_record *record = &r->records[step];
-    return previewed && r->plan->steps[step].is_foreseen ? &record->preview : &record->real;
+    return previewed && !record->real.is_known ? &record->preview : &record->real;
 }
 
 static const struct tally *tally_of(struct runner *r, struct plan_link link, bool in_preview) {
     bool previewed = in_preview || link.relation == PLAN_PREREQ;
     struct tally *tally = &r->tallies[2 * (link.group->number - 1) + previewed];
-    for (size_t i = 0; !tally->is_known && i < link.group->len; i++) {
+    if (tally->is_known)
+        return tally;
+    *tally = (struct tally){.is_known = true};
+    for (size_t i = 0; i < link.group->len; i++) {
         const struct outcome *outcome = outcome_of(r, link.group->steps[i], previewed);
         bool failed = outcome->verdict == STATE_FAILED;
+        tally->is_known &= outcome->is_known;
         tally->total++;
         tally->failed += failed;
         tally->pending += outcome->verdict == STATE_PENDING;
         tally->changed += !failed && outcome->changed;
         tally->succeeded += !failed && !outcome->was_idle;
     }
-    tally->is_known = true;
     return tally;
 }
 

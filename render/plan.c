@@ -50,8 +50,10 @@ static bool link_prerequired(struct plan *plan) {
     bool any = false;
     for (size_t i = 0; i < plan->len; i++)
         for (size_t k = 0; k < plan->steps[i].link_count; k++)
-            if (plan->steps[i].links[k].relation == PLAN_PREREQ)
+            if (plan->steps[i].links[k].relation == PLAN_PREREQ) {
                 plan_group_add(plan->arena, &askers[plan->steps[i].links[k].group->number - 1], i);
+                plan->steps[i].is_foreseen = true;
+            }
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; askers[i].len && k < plan->groups[i]->len; k++) {
             size_t target = plan->groups[i]->steps[k];
@@ -63,7 +65,8 @@ static bool link_prerequired(struct plan *plan) {
 
 /* The search runs over steps and then groups, each of which is two nodes: itself, and its preview.
  * A preview runs what it needs for real, as Salt's does, except the steps that are themselves held
- * up by a preview. Of those it takes previews in turn. */
+ * up by a preview. Of those it takes previews in turn, and does without one that is under way:
+ * that is no cycle, as a step may well require the one that goes before it. */
 struct node {
     size_t index;
     bool is_preview;
@@ -101,15 +104,17 @@ static bool next_need(const struct search *search, struct frame *frame, struct n
         if (frame->next == group->len)
             return false;
         size_t member = group->steps[frame->next++];
-        *need = (struct node){member, node.is_preview && plan->steps[member].is_foreseen};
+        *need = (struct node){member, false};
+        need->is_preview = node.is_preview && plan->steps[member].is_foreseen &&
+                           *progress_of(search, *need) != DONE;
         return true;
     }
     const struct plan_step *step = &plan->steps[node.index];
     while (!step->defect && frame->next < step->link_count) {
         struct plan_link link = step->links[frame->next++];
         bool is_prereq = link.relation == PLAN_PREREQ;
-        if (link.relation == PLAN_PREREQUIRED ? node.is_preview || search->without_prereq
-                                              : is_prereq && search->without_prereq)
+        if (is_prereq ? search->without_prereq
+                      : link.relation == PLAN_PREREQUIRED && node.is_preview)
             continue;
         *need = (struct node){plan->len + link.group->number - 1, node.is_preview || is_prereq};
         return true;
@@ -145,7 +150,7 @@ static void finish(struct search *search, struct node node) {
 
 static int visit(struct search *search, struct node node, struct error *err) {
     for (bool has_need = true;;) {
-        if (has_need && *progress_of(search, node) == OPEN)
+        if (has_need && *progress_of(search, node) == OPEN && !node.is_preview)
             return report_cycle(search, node, err);
         if (has_need && *progress_of(search, node) == UNSEEN) {
             *progress_of(search, node) = OPEN;

@@ -74,12 +74,15 @@ static void check_links_hold(const struct plan *plan) {
     for (size_t i = 0; i < plan->len; i++)
         for (size_t k = 0; k < plan->steps[i].link_count; k++) {
             struct plan_link link = plan->steps[i].links[k];
-            assert_int_equal(turn_of[i] < turn_of[link.group->steps[0]], link.relation == PLAN_PREREQ);
+            assert_int_equal(turn_of[i] < turn_of[link.group->steps[0]],
+                             link.relation == PLAN_PREREQ);
         }
 }
 
 static void any_graph_without_a_cycle_is_ordered(UNUSED void **state) {
-    enum { STEPS = 13 };
+    enum {
+        STEPS = 13
+    };
     for (uint64_t seed = 0; seed < 2000; seed++) {
         CLEANUP(arena_freep) struct arena *arena = arena_new();
         struct rng rng = {seed};

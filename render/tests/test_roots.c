@@ -36,12 +36,12 @@ static int set_up(UNUSED void **state) {
     assert_int_equal(mkdir(at("one/empty"), 0755) | mkfifo(at("one/fifo"), 0600), 0);
     assert_int_equal(symlink("sub/b", at("one/near")) | symlink("../two/c", at("one/across")) |
                          symlink("../one-secret/key", at("one/out")) |
-                         symlink("../one-secret", at("one/outdir")) | symlink("..", at("one/sub/up")) |
-                         symlink("loop", at("one/loop")),
+                         symlink("../one-secret", at("one/outdir")) |
+                         symlink("..", at("one/sub/up")) | symlink("loop", at("one/loop")),
                      0);
-    const char *yaml = arena_printf(
-        arena, "{roots: {base: [%s, %s], __env__: [%s]}, file_ignore_glob: ['*.swp']}", at("one"),
-        at("two/"), at("envs/__env__"));
+    const char *yaml =
+        arena_printf(arena, "{roots: {base: [%s, %s], __env__: [%s]}, file_ignore_glob: ['*.swp']}",
+                     at("one"), at("two/"), at("envs/__env__"));
     const struct value *settings = yaml_load(arena, str_of(yaml), NULL, NULL, &err);
     files = roots_new(arena, value_get(settings, "roots"), settings, &err);
     return files ? 0 : -1;
@@ -89,9 +89,18 @@ static void links_are_followed_within_the_roots(UNUSED void **state) {
 }
 
 static void nothing_else_is_served(UNUSED void **state) {
-    const struct str paths[] = {STR("../one-secret/key"), STR("sub/../../one-secret/key"),
-                                str_of(at("one/a")), STR("a\0b"), STR("out"), STR("outdir/key"),
-                                STR("fifo"), STR("sub"), STR(""), STR("loop"), STR("a/b"), STR("a.swp")};
+    const struct str paths[] = {STR("../one-secret/key"),
+                                STR("sub/../../one-secret/key"),
+                                str_of(at("one/a")),
+                                STR("a\0b"),
+                                STR("out"),
+                                STR("outdir/key"),
+                                STR("fifo"),
+                                STR("sub"),
+                                STR(""),
+                                STR("loop"),
+                                STR("a/b"),
+                                STR("a.swp")};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         assert_string_equal(content("base", paths[i]), "absent");
     assert_string_equal(content("../one-secret", STR("key")), "absent");
