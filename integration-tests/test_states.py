@@ -320,7 +320,11 @@ def test_retry_and_umask(tree):
 
 
 def test_failhard(tree):
-    text = "a: test.fail_without_changes\nb: {test.fail_without_changes: [failhard: True]}\nc: test.nop"
+    text = """
+        a: test.fail_without_changes
+        b: {test.fail_without_changes: [failhard: True]}
+        c: test.nop
+        """
     assert tree.summary(text) == "a! b!"
     assert tree.summary(text, "failhard=True") == "a!"
 
