@@ -40,8 +40,8 @@ static bool is_folder(const char *path) {
 /* Adds what the user's profile exports, such as a PATH with their own tools. A profile that fails
  * or hangs adds nothing. The mark sets the variables apart from whatever the profile prints. */
 static void add_profile(struct value *variables, const char *shell, struct process_spec login) {
-    login.argv = (const char *[]){shell, "-l", "-c",
-                                  "printf '\\0" LOGIN_MARK "\\0'; exec /usr/bin/env -0", NULL};
+    const char *script = "printf '\\0" LOGIN_MARK "\\0'; exec /usr/bin/env -0";
+    login.argv = (const char *[]){shell, "-l", "-c", script, NULL};
     login.env = to_entries(variables->map.arena, variables);
     login.timeout_ms = LOGIN_TIMEOUT_MS;
     login.max_bytes = LOGIN_MAX_BYTES;
