@@ -1,0 +1,103 @@
+/* Makes the reference page from the tables of functions and states.
+ *
+ *     agent_tool_reference write|check PATH */
+#include "agent/reference.h"
+#include "agent/state.h"
+#include "base/file.h"
+
+#include <stdio.h>
+
+enum {
+    REPEATED_MAX_ROWS = 5,
+};
+
+static const char introduction[] =
+    "# Functions and states\n\n"
+    "This page is generated from the tables in `agent/`: `cmake --build build --target reference` "
+    "rewrites it. `sys.doc` shows the same text.\n\n"
+    "## Functions\n\n"
+    "Arguments can be given by position, in the order shown, or as `name=value`. A name that ends "
+    "in `=` has no position.\n\n"
+    "A *pure read* is answered by the agent's daemon at once and leaves nothing on its disk. Any "
+    "other function runs in a worker, at most once.\n";
+
+struct page {
+    struct arena *arena;
+    struct buf text;
+    struct str module;
+    struct value *first_users; /* By the address of a long table of arguments. */
+};
+
+static void add_entry(struct page *page, const char *name, const char *doc, bool pure) {
+    struct str module = str_bytes(name, strcspn(name, "."));
+    if (!str_equal(module, page->module))
+        buf_printf(&page->text, "\n### %.*s\n", STR_ARG(module));
+    page->module = module;
+    buf_printf(&page->text, "\n#### `%s`\n\n%s%s\n", name, doc, pure ? " A pure read." : "");
+}
+
+static void add_arguments(struct page *page, const char *name, const struct arg_spec *spec,
+                          bool has_positions) {
+    struct arg_rows rows = args_rows(page->arena, spec);
+    const char *address = arena_printf(page->arena, "%p", (const void *)spec);
+    const char *first_user = value_get_text(page->first_users, address, NULL);
+    if (first_user) {
+        buf_printf(&page->text, "\nIts arguments are those of `%s`.\n", first_user);
+        return;
+    }
+    if (rows.len > REPEATED_MAX_ROWS)
+        value_set_text(page->first_users, address, name);
+    const char *gap = "\n";
+    for (const struct arg_spec *row = rows.items; rows.len--; row++) {
+        const char *shown = reference_arg_name(page->arena, row);
+        if (!shown)
+            continue;
+        buf_printf(&page->text, "%s- `%s%s`: %s\n", gap, shown,
+                   has_positions && row->keyword_only ? "=" : "",
+                   reference_arg_doc(page->arena, row));
+        gap = "";
+    }
+}
+
+static void add_all(struct page *page) {
+    buf_add_text(&page->text, introduction);
+    size_t count;
+    const struct function_def *const *functions = function_list(&count);
+    for (size_t i = 0; i < count; i++) {
+        add_entry(page, functions[i]->name, functions[i]->doc, functions[i]->pure);
+        add_arguments(page, functions[i]->name, functions[i]->args, true);
+    }
+    buf_add_text(&page->text, "\n## States\n");
+    page->module = STR("");
+    for (const struct state_def **state = state_list(page->arena); *state; state++) {
+        add_entry(page, (*state)->name, (*state)->doc, false);
+        add_arguments(page, (*state)->name, (*state)->args, false);
+    }
+}
+
+static int check(const char *path, struct str wanted, struct error *err) {
+    CLEANUP(buf_free) struct buf found = {0};
+    if (file_read(path, SIZE_MAX, &found, err) < 0)
+        return -1;
+    if (!str_equal(buf_str(&found), wanted))
+        return error_set(err, "%s is out of date: cmake --build build --target reference", path);
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3) {
+        fprintf(stderr, "usage: %s write|check PATH\n", argv[0]);
+        return 2;
+    }
+    CLEANUP(arena_freep) struct arena *arena = arena_new();
+    struct page page = {arena, .first_users = value_map(arena)};
+    add_all(&page);
+    struct error err;
+    int outcome = strcmp(argv[1], "write") == 0
+                      ? file_replace(argv[2], buf_str(&page.text), 0644, &err)
+                      : check(argv[2], buf_str(&page.text), &err);
+    buf_free(&page.text);
+    if (outcome < 0)
+        fprintf(stderr, "%s\n", err.text);
+    return outcome < 0;
+}
