@@ -24,7 +24,8 @@ struct step_record {
 /* What became of a group's members, counted once they are all done. */
 struct tally {
     bool is_known;
-    size_t total, failed, pending, changed, succeeded;
+    size_t total, failed, pending, succeeded;
+    size_t changed, half_done; /* With changes: those that did not fail, and those that did. */
 };
 
 struct runner {
@@ -66,6 +67,7 @@ static const struct tally *tally_of(struct runner *r, struct plan_link link, boo
         tally->failed += failed;
         tally->pending += outcome->verdict == STATE_PENDING;
         tally->changed += !failed && outcome->changed;
+        tally->half_done += failed && outcome->changed;
         tally->succeeded += !failed && !outcome->was_idle;
     }
     return tally;
@@ -146,20 +148,16 @@ static const char *name_culprits(struct runner *r, struct plan_turn turn,
     return arena_printf(r->arena, "One or more requisite failed: %s", buf_text(&names));
 }
 
-static void add_triggers(const struct runner *r, const struct plan_group *group,
-                         struct value *triggers) {
-    for (size_t i = 0; i < group->len; i++) {
-        const struct plan_step *step = &r->plan->steps[group->steps[i]];
-        if (r->records[group->steps[i]].real.changed)
-            value_append(triggers, value_printf(r->arena, "%s: %s", step->module, step->id));
-    }
-}
-
 static struct value *triggers_of(const struct runner *r, const struct plan_step *step) {
     struct value *triggers = value_list(r->arena);
-    for (size_t i = 0; i < step->link_count; i++)
-        if (step->links[i].relation == PLAN_WATCH || step->links[i].relation == PLAN_WATCH_ANY)
-            add_triggers(r, step->links[i].group, triggers);
+    for (size_t i = 0; i < step->link_count; i++) {
+        struct plan_link link = step->links[i];
+        for (size_t k = 0; link.relation == PLAN_WATCH && k < link.group->len; k++) {
+            const struct plan_step *cause = &r->plan->steps[link.group->steps[k]];
+            if (r->records[link.group->steps[k]].real.changed)
+                value_append(triggers, value_printf(r->arena, "%s: %s", cause->module, cause->id));
+        }
+    }
     return triggers;
 }
 
@@ -299,12 +297,11 @@ static void run_turns(struct runner *r) {
 }
 
 /* Returns whether the reaction failed. */
-static bool run_listener(struct runner *r, size_t number, const struct value *triggers) {
+static bool run_listener(struct runner *r, size_t number) {
     struct plan_step step = r->plan->steps[number];
     struct entry entry = entry_now();
     struct error err;
-    struct state_call call = {find_def(&step, &err), .triggers = triggers,
-                              .dry_run = r->options->dry_run, .react = true};
+    struct state_call call = {find_def(&step, &err), .dry_run = r->options->dry_run, .react = true};
     if (call.def && !call.def->reaction)
         error_format(&err, 0, "%s has no reaction to a change, so it cannot listen",
                      call.def->name);
@@ -320,16 +317,15 @@ static bool run_listener(struct runner *r, size_t number, const struct value *tr
 
 static bool run_listeners(struct runner *r) {
     bool failed = false;
-    struct value **triggers = arena_array(r->arena, r->plan->group_count, sizeof *triggers);
     for (size_t i = 0; i < r->plan->listening_count; i++) {
         struct plan_listening listening = r->plan->listenings[i];
-        struct value **heard = &triggers[listening.causes->number - 1];
-        if (!*heard)
-            add_triggers(r, listening.causes, *heard = value_list(r->arena));
-        for (size_t k = 0; (*heard)->list.len && k < listening.listeners->len; k++) {
+        const struct tally *causes =
+            tally_of(r, (struct plan_link){.group = listening.causes}, false);
+        for (size_t k = 0; causes->changed + causes->half_done && k < listening.listeners->len;
+             k++) {
             struct step_record *record = &r->records[listening.listeners->steps[k]];
             if (record->is_in_run && !record->has_listened)
-                failed |= run_listener(r, listening.listeners->steps[k], *heard);
+                failed |= run_listener(r, listening.listeners->steps[k]);
             record->has_listened = true;
         }
     }
