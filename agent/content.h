@@ -6,8 +6,8 @@
 #include "render/pillar.h"
 #include "render/renderer.h"
 
-/* The one place where a master stands in for the local roots. Whoever makes a function context
- * points its `source` at one of these. Nothing should touch the network before it is called. */
+/* The one place where a master stands in for the local roots. Whoever runs a job gives one to
+ * function_run_from. Nothing should touch the network before it is called. */
 struct content_source {
     void *data;
     const struct files *files;

@@ -146,7 +146,14 @@ static struct function_result run_several(struct function_context *ctx, const st
 
 struct function_result function_run_call(const struct conf *conf, const struct value *grains,
                                          struct arena *arena, const struct value *call) {
+    return function_run_from(NULL, conf, grains, arena, call);
+}
+
+struct function_result function_run_from(const struct content_source *source,
+                                         const struct conf *conf, const struct value *grains,
+                                         struct arena *arena, const struct value *call) {
     struct function_context ctx = {
+        .source = source,
         .conf = conf,
         .grains = grains,
         .arena = arena,

@@ -80,3 +80,7 @@ struct function_result {
  * outcome is FUNCTION_RETURNED. Allocates only in `arena`. */
 struct function_result function_run_call(const struct conf *conf, const struct value *grains,
                                          struct arena *arena, const struct value *call);
+/* The same, with files and pillar from `source`. */
+struct function_result function_run_from(const struct content_source *source,
+                                         const struct conf *conf, const struct value *grains,
+                                         struct arena *arena, const struct value *call);

@@ -139,7 +139,8 @@ static struct step_result attempt_once(struct attempt *a) {
         result.state = step_verdict(a->ctx->arena, a->step, STATE_GOOD, reason);
     else if (allowed < 0 || run_module(a, &result.state, &err) < 0)
         result.state = step_verdict(a->ctx->arena, a->step, STATE_FAILED, err.text);
-    else if (result.state.verdict != STATE_PENDING && !state_takes(a->call.def, "check_cmd"))
+    if (allowed >= 0 && result.state.verdict != STATE_PENDING &&
+        !state_takes(a->call.def, "check_cmd"))
         guard_check_after(a->ctx, a->common->check_cmd, &result.state);
     return result;
 }

@@ -221,7 +221,8 @@ static struct value *run_low(struct session *s, const struct value *low) {
     struct runner_options options = {content_scope(s->ctx)->test,
                                      is_on(s, s->args->failhard, "failhard")};
     struct runner_report report = runner_run(s->ctx, &plan, &options);
-    s->ctx->retcode = report.failed ? RETCODE_STATE_FAILED : 0;
+    /* As in Salt, a run with nothing in it has not done what was asked. */
+    s->ctx->retcode = report.failed || !plan.len ? RETCODE_STATE_FAILED : 0;
     return s->args->terse ? only_notable(s->arena, report.results) : report.results;
 }
 
