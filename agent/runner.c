@@ -25,7 +25,8 @@ struct step_record {
 struct tally {
     bool is_known;
     size_t total, failed, pending, succeeded;
-    size_t changed, half_done; /* With changes: those that did not fail, and those that did. */
+    size_t changed, half_done;  /* With changes: those that did not fail, and those that did. */
+    struct plan_group culprits; /* The first few that failed. */
 };
 
 struct runner {
@@ -65,6 +66,8 @@ static const struct tally *tally_of(struct runner *r, struct plan_link link, boo
         tally->is_known &= outcome->is_known;
         tally->total++;
         tally->failed += failed;
+        if (failed && tally->culprits.len <= MAX_CULPRITS_NAMED)
+            plan_group_add(r->arena, &tally->culprits, link.group->steps[i]);
         tally->pending += outcome->verdict == STATE_PENDING;
         tally->changed += !failed && outcome->changed;
         tally->half_done += failed && outcome->changed;
@@ -129,22 +132,19 @@ static const char *name_culprits(struct runner *r, struct plan_turn turn,
         return foreseen->comment; /* Its own preview is what failed the step before it. */
     CLEANUP(buf_free) struct buf names = {0};
     size_t count = 0;
-    for (const struct plan_link *link = step->links; link < step->links + step->link_count;
-         link++) {
-        bool previewed = turn.is_preview || link->relation == PLAN_PREREQ;
-        for (size_t i = 0; blocks(link->relation, &by[link->relation]) && i < link->group->len &&
-                           count <= MAX_CULPRITS_NAMED;
-             i++) {
-            const struct plan_step *other = &r->plan->steps[link->group->steps[i]];
-            if (outcome_of(r, link->group->steps[i], previewed)->verdict != STATE_FAILED)
-                continue;
-            if (count++ == MAX_CULPRITS_NAMED)
-                buf_add_text(&names, " and more");
-            else
-                buf_printf(&names, "%s%s.%s", names.len ? ", " : "",
-                           other->origin ? other->origin : "", other->id);
+    for (size_t i = 0; i < step->link_count; i++) {
+        struct plan_link link = step->links[i];
+        if (!blocks(link.relation, &by[link.relation]))
+            continue;
+        const struct plan_group *culprits = &tally_of(r, link, turn.is_preview)->culprits;
+        for (size_t k = 0; k < culprits->len && count++ < MAX_CULPRITS_NAMED; k++) {
+            const struct plan_step *other = &r->plan->steps[culprits->steps[k]];
+            buf_printf(&names, "%s%s.%s", names.len ? ", " : "", other->origin ? other->origin : "",
+                       other->id);
         }
     }
+    if (count > MAX_CULPRITS_NAMED)
+        buf_add_text(&names, " and more");
     return arena_printf(r->arena, "One or more requisite failed: %s", buf_text(&names));
 }
 
