@@ -44,7 +44,7 @@ float: f ¦ 0.1 ¦ 1.0 ¦ 2.675 ¦ 1e3 ¦ 1.5e-7 ¦ 123456.789 ¦ -0.5 ¦¦
     (<float> + <number>) ¦ (<float> * <number>) ¦ (<number> / <number>) ¦ (<float> // <number>)
     (<float> % <number>) ¦ ((<float>)|round(<small>)) ¦ (<number>|float) ¦ (<str>|float)
     ((<float>)|round(<count> % 3, 'ceil')) ¦ ((<number>)|round(1, 'floor')) ¦ (2 ** -<count>)
-    (<float>|abs)
+    (<float>|abs) ¦ ((hosts + [1])|selectattr('cpu', 'gt', <small>)|map(attribute='cpu')|first / 2)
 number: <int> ¦ <float>
 bit: 'a' ¦ 'l' ¦ ' ' ¦ '' ¦ 'é' ¦ 'll' ¦ ',' ¦ '-'
 key: 'a' ¦ 'b' ¦ 'C' ¦ 'zz' ¦ 1 ¦ 1.0 ¦ none ¦ (1, 'a')
@@ -135,7 +135,8 @@ body: <text> ¦ <text><show> ¦¦ <statement><text> ¦ <text><statement><stateme
 show: {{ <var>|default('unset') }} ¦ {{- <simple> }} ¦ {{ <simple> -}}
 cond: <flag> ¦ <var> is defined ¦ ns.n is odd ¦ <bool>
 statement: <show> ¦ [% set <var> = <simple> %] ¦ [% set <var> = <simple> %] ¦ {# c #} ¦ {#- c -#}
-    [% set ns.n = ns.n + 1 %] ¦ [% set x, z = <small>, <simple> %] ¦ <mutation> ¦¦
+    [% set ns.n = ns.n + 1 %] ¦ [% set x, z = <small>, <simple> %] ¦ <mutation>
+    <growth><growth><growth>{{ ns.l }}{{ ns.s }}{{ kept|default }} ¦¦
     [% if <cond> %]<body>[% endif %] ¦ [% if <cond> %]<body>[% else %]<body>[% endif %]
     [% if <cond> %]<body>[% elif <cond> %]<body>[% endif %]
     [% for <var> in <items> %]<round><round>[% endfor %]
@@ -153,6 +154,9 @@ statement: <show> ¦ [% set <var> = <simple> %] ¦ [% set <var> = <simple> %] ¦
     [% set j = joiner('|') %]{{ j() }}<body>{{ j() }}
     [% set cy = cycler(1, 2) %]{{ cy.next() }}{{ cy.current }}{{ cy.next() }}{{ cy.next() }}
 mutation: [% do acc.<listchange> %]{{ acc }} ¦ [% do map.<dictchange> %]{{ map }}
+growth: {% set ns.l = ns.l + [<small>] %} ¦ {% set ns.s = ns.s ~ <simple> ~ '.' %}
+    {% set kept = ns.l, ns.s %} ¦ {% set ns.l = ns.l + ns.l[:2] %} ¦ {% set ns.s = ns.s + s %}
+    {% set ns.l = ns.l + [ns.s] %}{% set ns.s = ns.s ~ '!' ~ ns.s[:3] %}
 listchange: append(<small>) ¦ extend([1, 2]) ¦ insert(<small>, 8) ¦ reverse() ¦ sort(reverse=true)
     clear() ¦ pop() ¦ remove(1)
 dictchange: update({<key>: <small>}) ¦ update(k=1, a=2) ¦ pop(<key>, 0) ¦ setdefault(<key>, 4)
@@ -172,7 +176,7 @@ use: <statement> ¦ [% include 'part' <context> %] ¦ [% include ['no', 'part'] 
     [% from 'lib' import h as g, <var> <context> %]{{ g() }}<show>
 block: [% block one %]<body>[% endblock %] ¦ [% block one %]<show>{{ super() }}[% endblock one %]
     <text>
-setup: {% set ns = namespace(n=0) %}{% set acc = [1] %}{% set map = {'a': 0} %}
+setup: {% set ns = namespace(n=0, s='', l=[]) %}{% set acc, map = [1], {'a': 0} %}
 program: <setup><statement><text><statement><statement><show><text>
 part: <setup><body><show><text>
 lib: <setup><statement>[% macro h() %]<show><body>[% endmacro %]<statement>

@@ -31,6 +31,8 @@ extern const struct builtin jinja_data_filters[], jinja_digest_filters[], jinja_
     jinja_layout_filters[], jinja_network_filters[], jinja_number_filters[],
     jinja_salt_text_filters[], jinja_sequence_filters[], jinja_serializer_filters[],
     jinja_set_filters[], jinja_text_filters[];
+/* `select` and its kin, giving at most one item. */
+extern const struct builtin jinja_first_match_filters[];
 extern const struct builtin jinja_tests[], jinja_globals[];
 extern const struct builtin jinja_str_methods[], jinja_list_methods[], jinja_sequence_methods[],
     jinja_map_methods[];

@@ -134,14 +134,22 @@ static struct value *evaluate_comparison(struct render *r, const struct node *no
     return &jinja_true;
 }
 
-static struct value *evaluate_concat(struct render *r, const struct node *node) {
+struct value *jinja_join(struct render *r, const struct node *parts) {
     size_t start = r->out.len;
-    for (const struct node *part = node->right; part; part = part->next) {
+    for (const struct node *part = parts; part; part = part->next) {
         struct value *value = operand(r, part);
         r->line = part->line;
         jinja_print(r, value);
     }
     return jinja_take(r, start);
+}
+
+/* Under autoescape, one safe part makes the whole safe and has the others escaped, as `+` does. */
+static struct value *join_as_html(struct render *r, const struct node *parts) {
+    struct value *whole = jinja_to_string(r, operand(r, parts));
+    while ((parts = parts->next))
+        whole = jinja_arithmetic(r, OP_ADD, whole, jinja_to_string(r, operand(r, parts)));
+    return whole;
 }
 
 /* The kinds that begin by evaluating `left`. */
@@ -194,7 +202,7 @@ struct value *jinja_evaluate(struct render *r, const struct node *node) {
     case NODE_COMPARE:
         return evaluate_comparison(r, node);
     case NODE_CONCAT:
-        return evaluate_concat(r, node);
+        return (node->flags & FLAG_AUTOESCAPE ? join_as_html : jinja_join)(r, node->right);
     case NODE_CAPTURED:
         return r->captured;
     case NODE_MODULE:

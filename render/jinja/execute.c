@@ -106,7 +106,8 @@ static enum flow run_statement(struct render *r, const struct node *node) {
         jinja_evaluate(r, node->left);
         break;
     case NODE_SET:
-        jinja_assign(r, node->left, evaluate_for(r, node, node->right));
+        if (!(node->flags & FLAG_ACCUMULATES && jinja_accumulate(r, node)))
+            jinja_assign(r, node->left, evaluate_for(r, node, node->right));
         break;
     case NODE_IF:
         return run_if(r, node);

@@ -1,4 +1,5 @@
 /* Salt's filters that classify values and reach into nested ones. */
+#include "conf/yaml.h"
 #include "render/jinja/interpreter.h"
 
 #include <strings.h>
@@ -29,15 +30,35 @@ static struct value *run_skip(struct render *r, UNUSED const struct call *c) {
     return jinja_string(r, STR(""));
 }
 
+/* Takes a part of the path other than the last. */
+static bool take_part(struct str *path, struct str delimiter, struct str *part) {
+    ptrdiff_t end = delimiter.len ? str_find(*path, delimiter) : -1;
+    if (end < 0)
+        return false;
+    *part = str_slice(*path, 0, (size_t)end);
+    *path = str_slice(*path, (size_t)end + delimiter.len, path->len);
+    return true;
+}
+
+/* A step that finds nothing is tried again as YAML, which makes "true" the boolean key. */
+static struct value *step_into(struct render *r, const struct value *from, struct str part) {
+    jinja_spend(r, 4 + part.len + (value_is(from, VALUE_LIST) ? from->list.len : 0));
+    struct value *found = value_traverse(from, part, STR(""));
+    return found || !part.len ? found : value_find(from, yaml_resolve(r->arena, part));
+}
+
 static struct value *run_traverse(struct render *r, const struct call *c) {
     struct value *found = c->self;
     jinja_is_blank(r, found);
-    bool listed = c->arg[0]->type == VALUE_LIST;
-    struct str delimiter = listed ? STR("") : jinja_str_or(r, c->arg[2], ":");
-    for (size_t i = 0; found && i < (listed ? c->arg[0]->list.len : 1); i++) {
-        struct str path = jinja_text(r, listed ? c->arg[0]->list.items[i] : c->arg[0]);
-        jinja_spend(r, WORK_PER_STEP + path.len);
-        found = value_traverse(found, path, delimiter);
+    if (c->arg[0]->type == VALUE_LIST) {
+        for (size_t i = 0; found && i < c->arg[0]->list.len; i++)
+            found = step_into(r, found, jinja_text(r, c->arg[0]->list.items[i]));
+    } else {
+        struct str path = jinja_text(r, c->arg[0]), part,
+                   delimiter = jinja_str_or(r, c->arg[2], ":");
+        while (found && take_part(&path, delimiter, &part))
+            found = step_into(r, found, part);
+        found = found ? step_into(r, found, path) : NULL;
     }
     return found ? found : c->arg[1] ? c->arg[1] : &jinja_none;
 }
@@ -66,12 +87,11 @@ static struct value *run_flatten(struct render *r, const struct call *c) {
 static struct value *make_parents(struct render *r, const struct call *c, struct value **last) {
     struct value *map = jinja_need_map(r, c->self);
     struct str path = jinja_need_str(r, c->arg[0]), delimiter = jinja_str_or(r, c->arg[2], ":");
-    for (ptrdiff_t end; delimiter.len && (end = str_find(path, delimiter)) >= 0;) {
-        struct value *key = jinja_string(r, str_slice(path, 0, (size_t)end));
+    for (struct str part; take_part(&path, delimiter, &part);) {
+        struct value *key = jinja_string(r, part);
         if (!value_is(value_find(map, key), VALUE_MAP))
             value_put(map, key, value_map(r->arena));
         map = value_find(map, key);
-        path = str_slice(path, (size_t)end + delimiter.len, path.len);
     }
     *last = jinja_string(r, path);
     return map;

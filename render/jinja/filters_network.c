@@ -5,8 +5,8 @@
 #include <arpa/inet.h>
 
 struct address {
-    struct subnet net;
-    uint8_t bytes[16];
+    struct subnet host, net; /* Of `net`, only the mask matters. */
+    struct str zone;         /* As in fe80::1%eth0, with the "%". */
     int bits, prefix;
     bool has_prefix;
 };
@@ -35,23 +35,34 @@ static bool read_address(struct render *r, const struct value *value, struct add
     jinja_is_blank(r, value);
     jinja_spend(r, 4 * WORK_PER_STEP);
     *address = (struct address){0};
-    if (value->type != VALUE_STR || subnet_parse(value->str, &address->net, r->err) < 0)
+    if (value->type != VALUE_STR)
         return false;
-    size_t len = strcspn(value->str.data, "/");
-    address->has_prefix = len < value->str.len;
-    address->bits = address->net.family == AF_INET ? 32 : 128;
+    struct str s = value->str;
+    size_t slash = strcspn(s.data, "/"), zone = strcspn(s.data, "%/");
+    if (subnet_parse(str_slice(s, 0, zone), &address->host, r->err) < 0)
+        return false;
+    bool old = address->host.family == AF_INET;
+    const char *network = arena_printf(r->arena, "%s%s", old ? "0.0.0.0" : "::", s.data + slash);
+    if ((old && zone < slash) || subnet_parse(str_of(network), &address->net, r->err) < 0)
+        return false;
+    address->zone = str_slice(s, zone, slash);
+    address->has_prefix = slash < s.len;
+    address->bits = old ? 32 : 128;
     for (int i = 0; i < address->bits / 8; i++)
         address->prefix += __builtin_popcount(address->net.mask[i]);
-    return inet_pton(address->net.family, arena_str(r->arena, str_slice(value->str, 0, len)).data,
-                     address->bytes) == 1;
+    return true;
 }
 
 static struct value *address_text(struct render *r, const struct address *address, bool prefixed) {
     char text[INET6_ADDRSTRLEN];
+    size_t start = r->out.len;
     jinja_spend(r, 2 * WORK_PER_STEP);
-    inet_ntop(address->net.family, address->bytes, text, sizeof text);
-    return prefixed ? value_printf(r->arena, "%s/%d", text, address->prefix)
-                    : value_text(r->arena, text);
+    jinja_emit(r,
+               str_of(inet_ntop(address->host.family, address->host.address, text, sizeof text)));
+    jinja_emit(r, address->zone);
+    if (prefixed)
+        buf_printf(&r->out, "/%d", address->prefix);
+    return jinja_take(r, start);
 }
 
 static bool is_in_class(struct render *r, const struct address *address, struct str option) {
@@ -126,7 +137,8 @@ static struct value *network_hosts(struct render *r, struct address address) {
     for (size_t host = first; host < end; host++) {
         size_t left = host;
         for (int i = address.bits / 8 - 1; i >= 0; i--, left >>= 8)
-            address.bytes[i] = (address.bytes[i] & address.net.mask[i]) | (uint8_t)left;
+            address.host.address[i] =
+                (address.host.address[i] & address.net.mask[i]) | (uint8_t)left;
         value_append(hosts, address_text(r, &address, false));
     }
     return hosts;

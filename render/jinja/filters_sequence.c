@@ -234,6 +234,11 @@ static struct value *run_map(struct render *r, const struct call *c) {
     return items;
 }
 
+enum {
+    REJECT = 1,
+    FIRST_ONLY = 2,
+};
+
 static struct value *run_select(struct render *r, const struct call *c) {
     struct value *kept = jinja_list(r, 0);
     if (!jinja_truth(r, c->self))
@@ -241,13 +246,22 @@ static struct value *run_select(struct render *r, const struct call *c) {
     struct arguments args = c->rest;
     const struct builtin *test = args.len ? take_builtin(r, &args, true) : NULL;
     const struct value *items = jinja_items(r, c->self);
-    for (size_t i = 0; i < items->list.len; i++) {
+    for (size_t i = 0; i < items->list.len && !(c->variant & FIRST_ONLY && kept->list.len); i++) {
         struct value *subject = jinja_follow(r, items->list.items[i], c->arg[0]);
-        if (jinja_truth(r, test ? jinja_invoke(r, test, subject, &args) : subject) != c->variant)
+        if (jinja_truth(r, test ? jinja_invoke(r, test, subject, &args) : subject) !=
+            (c->variant & REJECT))
             value_append(kept, items->list.items[i]);
     }
     return kept;
 }
+
+const struct builtin jinja_first_match_filters[] = {
+    {"reject", run_select, .variadic = true, .variant = FIRST_ONLY | REJECT},
+    {"rejectattr", run_select, {"attribute"}, 1, .variadic = true, .variant = FIRST_ONLY | REJECT},
+    {"select", run_select, .variadic = true, .variant = FIRST_ONLY},
+    {"selectattr", run_select, {"attribute"}, 1, .variadic = true, .variant = FIRST_ONLY},
+    {0},
+};
 
 const struct builtin jinja_sequence_filters[] = {
     {"avg", .run = run_avg},
@@ -265,8 +279,8 @@ const struct builtin jinja_sequence_filters[] = {
     {"max", run_extreme, {"case_sensitive", "attribute"}, .variant = OP_GREATER},
     {"min", run_extreme, {"case_sensitive", "attribute"}, .variant = OP_LESS},
     {"random", run_pick, .variant = PICK_RANDOM},
-    {"reject", run_select, .variadic = true, .variant = true},
-    {"rejectattr", run_select, {"attribute"}, 1, .variadic = true, .variant = true},
+    {"reject", run_select, .variadic = true, .variant = REJECT},
+    {"rejectattr", run_select, {"attribute"}, 1, .variadic = true, .variant = REJECT},
     {"reverse", .run = run_reverse},
     {"select", run_select, .variadic = true},
     {"selectattr", run_select, {"attribute"}, 1, .variadic = true},

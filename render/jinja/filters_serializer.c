@@ -1,5 +1,5 @@
 /* Filters that write values as YAML or JSON, and read them back. */
-#include "render/jinja/builtin.h"
+#include "render/jinja/interpreter.h"
 
 #include "base/json.h"
 #include "base/utf8.h"
@@ -7,7 +7,7 @@
 
 enum {
     MAX_JSON_INDENT = 64,
-    /* The most that a reader allocates for a byte of text. */
+    /* About what a value takes in memory for each byte of its text. */
     MEMORY_PER_SOURCE_BYTE = 16,
 };
 
@@ -175,13 +175,17 @@ static struct value *run_load_yaml(struct render *r, const struct call *c) {
     struct yaml_position position = {0};
     struct value *value = yaml_load(r->arena, text, NULL, &position, r->err);
     if (!value) {
-        struct template rendered = {.name = "the rendered YAML", .source = text};
+        const char *name = jinja_module_name(c->self);
+        struct template rendered = {
+            .name = arena_printf(r->arena, "rendered %s", name ? name : "text"),
+            .source = text,
+        };
         jinja_locate_error(r->err, &rendered, (uint32_t)position.line);
         const char *detail = arena_printf(r->arena, "%s", r->err->text);
         error_format(r->err, 0, "the text is not valid YAML");
         jinja_locate_error(r->err, r->frame->template, r->line);
         error_format(r->err, 0, "%s\n  %s", r->err->text, detail);
-        jinja_unwind(r);
+        jinja_unwind(r, NULL);
     }
     forget_lines(r, value);
     return value;

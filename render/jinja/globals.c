@@ -35,7 +35,10 @@ static struct value *run_dict(struct render *r, const struct call *c) {
 
 static struct value *namespace_attribute(UNUSED struct render *r, struct value *self,
                                          struct value *name) {
-    return value_find(self->object.data, name);
+    struct value *value = value_find(self->object.data, name);
+    if (value && value->mark >= MARK_UNSHARED)
+        value->mark = 0;
+    return value;
 }
 
 static void print_namespace(struct render *r, struct value *self) {

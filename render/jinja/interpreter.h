@@ -19,6 +19,12 @@ static inline struct value **jinja_slot(struct frame *frame, struct slot_ref ref
 
 /* evaluate.c */
 RETURNS_NONNULL struct value *jinja_evaluate(struct render *r, const struct node *node);
+/* A list of expressions as one string. */
+RETURNS_NONNULL struct value *jinja_join(struct render *r, const struct node *parts);
+
+/* accumulate.c */
+/* Runs a NODE_SET with FLAG_ACCUMULATES. False, with nothing done, if the values do not suit. */
+bool jinja_accumulate(struct render *r, const struct node *set);
 
 /* execute.c */
 enum flow jinja_execute(struct render *r, const struct node *statements);
@@ -49,6 +55,8 @@ const struct template *jinja_template(struct jinja *env, const char *name, const
 void jinja_run_template(struct render *r, const struct template *template, struct context *context,
                         const char *verb);
 RETURNS_NONNULL struct value *jinja_import(struct render *r, const struct node *node);
+/* The template that an imported value came from. NULL for any other value. */
+const char *jinja_module_name(const struct value *value);
 void jinja_run_from(struct render *r, const struct node *node);
 void jinja_run_include(struct render *r, const struct node *node);
 void jinja_run_extends(struct render *r, const struct node *node);

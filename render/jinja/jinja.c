@@ -107,6 +107,7 @@ static int render(struct jinja *env, struct arena *arena, const struct template 
     env->active = &r;
     int result = run(&r, template, text);
     env->active = outer;
+    env->failures += result < 0;
     buf_free(&r.out);
     return result;
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 struct module {
+    const char *name;
     struct value *text, *exported;
 };
 
@@ -69,11 +70,8 @@ static const struct template *find(struct render *r, const struct node *node, co
         const struct template *template = jinja_template(r->env, name, NULL, r->err);
         if (template)
             return template;
-        if (r->err->code != ENOENT) {
-            struct site site;
-            jinja_enter(r, &site, r->frame, verb);
-            jinja_unwind(r);
-        }
+        if (r->err->code != ENOENT)
+            jinja_unwind(r, verb);
     }
     if (node->flags & FLAG_IGNORE_MISSING)
         return NULL;
@@ -133,6 +131,11 @@ static void print_module(struct render *r, struct value *self) {
 static const struct object_kind module_kind = {"an imported template", module_attribute,
                                                .print = print_module};
 
+const char *jinja_module_name(const struct value *value) {
+    return jinja_is_kind(value, &module_kind) ? ((const struct module *)value->object.data)->name
+                                              : NULL;
+}
+
 static struct value *run_module(struct render *r, const struct template *template,
                                 struct value *inherited, const char *verb) {
     struct context *context = jinja_context(r, inherited);
@@ -141,7 +144,7 @@ static struct value *run_module(struct render *r, const struct template *templat
     jinja_run_template(r, template, context, verb);
     struct value *object = jinja_object(r, &module_kind, sizeof(struct module));
     *(struct module *)object->object.data =
-        (struct module){jinja_take(r, start), context->exported};
+        (struct module){template->name, jinja_take(r, start), context->exported};
     return object;
 }
 

@@ -190,12 +190,27 @@ static struct value *parse_dotted_name(struct parser *p) {
     return value_str(p->arena, buf_str(&p->text));
 }
 
+/* Jinja's `select` is lazy, so `first` never has it test, and fail on, the items after a match. */
+static void stop_at_first_match(struct node *subject) {
+    while (subject->kind == NODE_FILTER && value_is_text(subject->value, "map"))
+        subject = subject->left;
+    const struct builtin *lazy =
+        subject->kind == NODE_FILTER
+            ? jinja_find_builtin(jinja_first_match_filters, subject->value->str)
+            : NULL;
+    if (lazy)
+        subject->builtin = lazy;
+}
+
 struct node *jinja_parse_filter(struct parser *p, struct node *subject) {
     struct node *node = jinja_node(p, NODE_FILTER, subject);
     node->value = parse_dotted_name(p);
     node->builtin = jinja_find_filter(node->value->str);
     node->right = parse_arguments(p);
-    return node;
+    if (value_is_text(node->value, "first"))
+        stop_at_first_match(subject);
+    bool gives_html = value_is_text(node->value, "xmlattr") || value_is_text(node->value, "urlize");
+    return p->autoescape && gives_html ? jinja_filter_node(p, "safe", node) : node;
 }
 
 /* Whether a test's one argument follows without parentheses, as in "is divisibleby 3". */
@@ -264,6 +279,7 @@ static struct node *parse_arithmetic(struct parser *p, enum level level) {
     struct node *left = parse_arithmetic(p, level + 1), *node;
     if (level == LEVEL_CONCAT && jinja_sees(p, "~")) {
         node = jinja_node(p, NODE_CONCAT, NULL);
+        node->flags = p->autoescape ? FLAG_AUTOESCAPE : 0;
         for (struct node **tail = jinja_chain(&node->right, left); jinja_accept(p, "~");)
             tail = jinja_chain(tail, parse_arithmetic(p, level + 1));
         return node;

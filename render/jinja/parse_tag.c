@@ -131,10 +131,20 @@ static struct node *parse_for(struct parser *p, UNUSED const struct tag *tag) {
     return node;
 }
 
+static bool adds_to(const struct node *target, const struct node *value) {
+    const struct node *first = value->kind == NODE_CONCAT && !value->flags         ? value->right
+                               : value->kind == NODE_BINARY && value->op == OP_ADD ? value->left
+                                                                                   : NULL;
+    return first && first->kind == NODE_ATTR && target->kind == NODE_ATTR &&
+           first->left->kind == NODE_NAME && value_equal(first->value, target->value) &&
+           value_equal(first->left->value, target->left->value);
+}
+
 static struct node *assignment(struct parser *p, struct node *target, struct node *value) {
     struct node *node = jinja_node(p, NODE_SET, target);
     node->line = target->line;
     node->right = value;
+    node->flags = adds_to(target, value) ? FLAG_ACCUMULATES : 0;
     return node;
 }
 

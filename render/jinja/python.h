@@ -65,7 +65,7 @@ RETURNS_NONNULL struct value *jinja_to_string(struct render *r, struct value *va
 static inline struct str jinja_text(struct render *r, struct value *value) {
     return jinja_to_string(r, value)->str;
 }
-/* The output of a walk from `start` on, marked as safe HTML. */
+/* As jinja_take, but marked as safe HTML. */
 RETURNS_NONNULL struct value *jinja_take_safe(struct render *r, size_t start);
 
 /* operators.c */

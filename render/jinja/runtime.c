@@ -23,11 +23,12 @@ struct value jinja_false = {.type = VALUE_BOOL};
 struct value jinja_none = {.type = VALUE_NULL};
 const struct object_kind jinja_undefined_kind = {.name = "an undefined value"};
 
-void jinja_unwind(struct render *r) {
+void jinja_unwind(struct render *r, const char *verb) {
+    const struct site here = {r->site, r->frame, r->line, verb};
     r->out.len = 0;
     buf_add_text(&r->out, r->err->text);
     int shown = 0;
-    for (const struct site *site = r->site; site && site->frame; site = site->outer) {
+    for (const struct site *site = &here; site && site->frame; site = site->outer) {
         if (!site->verb)
             continue;
         bool outermost = !site->outer || !site->outer->frame;
@@ -46,7 +47,7 @@ void jinja_rethrow(struct render *r) {
         error_prefix(r->err, "%s", r->running);
     if (r->frame)
         jinja_locate_error(r->err, r->frame->template, r->line);
-    jinja_unwind(r);
+    jinja_unwind(r, NULL);
 }
 
 void jinja_fail(struct render *r, const char *format, ...) {

@@ -19,6 +19,8 @@ enum {
 enum mark {
     MARK_SAFE = 1, /* A string that needs no HTML escaping. */
     MARK_GROUP,    /* A pair from `groupby`. */
+    MARK_UNSHARED, /* Held by one namespace and nothing else. */
+    MARK_GROWING,  /* The same, while an addition to it is evaluated. */
 };
 
 struct jinja {
@@ -28,6 +30,7 @@ struct jinja {
     struct value *templates; /* Objects, by name, or by name, a NUL and the source. */
     struct value *patterns;  /* Compiled regular expressions. */
     const struct render *active;
+    size_t failures; /* Renders that have failed so far. */
 };
 
 /* The variables that a template shares with its blocks and with the templates it extends. */
@@ -101,8 +104,9 @@ extern const struct object_kind jinja_undefined_kind;
 _Noreturn void jinja_fail(struct render *r, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Fails with the cause that is already in `r->err`. */
 _Noreturn void jinja_rethrow(struct render *r);
-/* The same for an error that already names its place. */
-_Noreturn void jinja_unwind(struct render *r);
+/* The same for an error that already names its place, which was reached from here by `verb`
+ * unless that is NULL. */
+_Noreturn void jinja_unwind(struct render *r, const char *verb);
 /* Fails because `value` is not `wanted`, such as "a string", or because it is undefined. */
 _Noreturn void jinja_wrong_type(struct render *r, const struct value *value, const char *wanted);
 _Noreturn void jinja_fail_undefined(struct render *r, const struct value *undefined);

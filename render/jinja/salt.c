@@ -33,10 +33,13 @@ struct value *jinja_call_host(struct render *r, const char *name, const struct a
     struct value *list = jinja_list_of(r, args->items, args->len);
     struct value *keywords = args->keywords ? args->keywords : value_map(r->arena);
     const struct value *undefined = check_arguments(r, list, keywords);
+    size_t failures = r->env->failures;
     struct value *result = host->call(host->data, r->arena, name, list, keywords, r->err);
     jinja_afford(r, 0, 0);
     if (result)
         return result;
+    if (r->env->failures > failures) /* The function rendered a template, which says where. */
+        jinja_unwind(r, "rendered");
     if (undefined)
         jinja_fail_undefined(r, undefined);
     r->running = name;

@@ -80,6 +80,7 @@ enum node_flag {
     FLAG_TOP_LEVEL = 1 << 8, /* An assigned name that blocks see, and importers unless private. */
     FLAG_PRIVATE = 1 << 9,
     FLAG_AUTOESCAPE = 1 << 10,
+    FLAG_ACCUMULATES = 1 << 11, /* A NODE_SET of the form "a.b = a.b + c" or "a.b = a.b ~ c". */
 };
 
 /* Where a variable lives: in the frame `hops` closures out from the current one. */
