@@ -9,6 +9,8 @@
 #define ATTRS_ANY_GROUP ((gid_t)-1)
 #define ATTRS_ANY_MODE (-1)
 #define ATTRS_ANY ((struct attrs){ATTRS_ANY_USER, ATTRS_ANY_GROUP, ATTRS_ANY_MODE})
+#define ATTRS_PRIVATE_FILE ((struct attrs){ATTRS_ANY_USER, ATTRS_ANY_GROUP, 0600})
+#define ATTRS_PRIVATE_FOLDER ((struct attrs){ATTRS_ANY_USER, ATTRS_ANY_GROUP, 0700})
 
 /* What is wanted of a file. Whatever is "any" stays as it is. */
 struct attrs {

@@ -189,8 +189,7 @@ static int fetch(const struct source *source, const char *cached, struct error *
     bool strict = !verify_ssl || value_is(verify_ssl, VALUE_NULL) || args_as_bool(verify_ssl);
     if (download(source->path, strict, writer.fd, err) < 0)
         return error_wrap(err, "downloading %s", source->url);
-    if (verify(source, writer.fd, err) < 0 ||
-        writer_commit(&writer, (struct attrs){ATTRS_ANY_USER, ATTRS_ANY_GROUP, 0600}, err) < 0)
+    if (verify(source, writer.fd, err) < 0 || writer_commit(&writer, ATTRS_PRIVATE_FILE, err) < 0)
         return other_failure(err);
     return 0;
 }

@@ -146,11 +146,8 @@ static int unlink_file(void *data, const struct tree_entry *entry, struct error 
 }
 
 int tree_remove(const char *path, struct error *err) {
-    /* With a slash at its end, the name of a link would mean the folder behind it. */
-    size_t len = strlen(path);
-    while (len > 1 && path[len - 1] == '/')
-        len--;
-    CLEANUP(freep) char *name = str_dup(str_bytes(path, len));
+    CLEANUP(arena_freep) struct arena *scratch = arena_new();
+    const char *name = tree_trim_slashes(scratch, path);
     struct tree_entry top = {.path = name, .folder = AT_FDCWD, .name = name};
     if (lstat(name, &top.status) < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : error_errno(err, "removing %s", name);
@@ -219,7 +216,7 @@ static int copy_entry(void *data, const struct tree_entry *entry, struct error *
     if (status->st_ino == copy->top.st_ino && status->st_dev == copy->top.st_dev)
         return TREE_SKIP;
     if (S_ISDIR(status->st_mode))
-        return tree_make_folders(to, (struct attrs){ATTRS_ANY_USER, ATTRS_ANY_GROUP, S_IRWXU}, err);
+        return tree_make_folders(to, ATTRS_PRIVATE_FOLDER, err);
     int result = 0;
     if (S_ISREG(status->st_mode))
         result = copy_file(copy, entry, to, err);
@@ -253,10 +250,36 @@ int tree_move(const char *from, const char *to, struct error *err) {
     return tree_copy(from, to, true, err) < 0 ? -1 : tree_remove(from, err);
 }
 
+/* A hidden name in the same folder as `path`. */
+static char *name_beside_new(const char *path) {
+    return xasprintf("%.*s.%08x%08x", (int)(tree_basename(path) - path), path, randombytes_random(),
+                     randombytes_random());
+}
+
+int tree_replace(const char *from, const char *to, struct error *err) {
+    if (!tree_exists(to) || (!tree_is_folder(from) && !tree_is_folder(to)))
+        return tree_move(from, to, err);
+    CLEANUP(freep) char *aside = name_beside_new(to);
+    if (rename(to, aside) < 0)
+        return error_errno(err, "replacing %s", to);
+    if (tree_move(from, to, err) == 0)
+        return tree_remove(aside, err);
+    return rename(aside, to) == 0 ? -1 : error_wrap(err, "what was at %s is now %s", to, aside);
+}
+
+int tree_touch(const char *path, int64_t atime, int64_t mtime, struct error *err) {
+    const struct timespec times[] = {{atime, atime < 0 ? UTIME_NOW : 0},
+                                     {mtime, mtime < 0 ? UTIME_NOW : 0}};
+    if (utimensat(AT_FDCWD, path, times, 0) == 0)
+        return 0;
+    if (errno != ENOENT)
+        return error_errno(err, "touching %s", path);
+    CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, DEFFILEMODE);
+    return fd < 0 || futimens(fd, times) < 0 ? error_errno(err, "touching %s", path) : 0;
+}
+
 int tree_link(const char *target, const char *path, struct error *err) {
-    CLEANUP(freep)
-    char *temporary =
-        xasprintf("%.*s.link.%08x", (int)(tree_basename(path) - path), path, randombytes_random());
+    CLEANUP(freep) char *temporary = name_beside_new(path);
     if (symlink(target, temporary) < 0)
         return error_errno(err, "making the link %s", path);
     if (rename(temporary, path) == 0)

@@ -7,6 +7,10 @@ RETURNS_NONNULL const char *tree_join(struct arena *arena, const char *folder, c
 RETURNS_NONNULL const char *tree_dirname(struct arena *arena, const char *path);
 RETURNS_NONNULL const char *tree_basename(const char *path);
 RETURNS_NONNULL const char *tree_normalize(struct arena *arena, const char *path);
+/* Without slashes at its end, with which the name of a link would mean the folder behind it. */
+RETURNS_NONNULL const char *tree_trim_slashes(struct arena *arena, const char *path);
+/* With links resolved, or as it is if it leads nowhere. */
+RETURNS_NONNULL const char *tree_resolve(struct arena *arena, const char *path);
 /* Fills in a leading "~" or "~user". */
 RETURNS_NONNULL const char *tree_expand_home(struct arena *arena, const char *path);
 
@@ -46,6 +50,10 @@ int tree_remove(const char *path, struct error *err);
 int tree_copy(const char *from, const char *to, bool preserve, struct error *err);
 /* Renames, or else copies to the other file system and removes. */
 int tree_move(const char *from, const char *to, struct error *err);
+/* The same in place of whatever is at `to`, which is lost only if the move succeeds. */
+int tree_replace(const char *from, const char *to, struct error *err);
+/* Makes an empty file if there is none, and sets the times. A negative one means now. */
+int tree_touch(const char *path, int64_t atime, int64_t mtime, struct error *err);
 /* Makes `path` a symbolic link, atomically in place of any file or link that is there. */
 int tree_link(const char *target, const char *path, struct error *err);
 /* What a link points to, or NULL. */

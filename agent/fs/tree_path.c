@@ -46,6 +46,18 @@ const char *tree_normalize(struct arena *arena, const char *path) {
     return arena_str(arena, str_slice(buf_str(&out), !absolute, out.len)).data;
 }
 
+const char *tree_trim_slashes(struct arena *arena, const char *path) {
+    size_t len = strlen(path);
+    while (len > 1 && path[len - 1] == '/')
+        len--;
+    return arena_str(arena, str_bytes(path, len)).data;
+}
+
+const char *tree_resolve(struct arena *arena, const char *path) {
+    CLEANUP(freep) char *real = realpath(path, NULL);
+    return real ? arena_str(arena, str_of(real)).data : path;
+}
+
 const char *tree_expand_home(struct arena *arena, const char *path) {
     if (*path != '~')
         return path;
