@@ -86,16 +86,15 @@ static struct value *account_value(struct arena *arena, const char *name) {
 
 bool wanted_describe(const struct wanted *wanted, const struct stat *status,
                      struct value *changes) {
-    struct arena *arena = changes->map.arena;
     bool user = wanted->user && wanted->attrs.uid != status->st_uid;
     bool group = wanted->group && wanted->attrs.gid != status->st_gid;
     bool mode = attrs_lacking(wanted->attrs, status).mode != ATTRS_ANY_MODE;
-    if (user)
-        value_set(changes, "user", account_value(arena, wanted->user));
-    if (group)
-        value_set(changes, "group", account_value(arena, wanted->group));
-    if (mode)
-        value_set(changes, "mode", attrs_mode_text(arena, (mode_t)wanted->attrs.mode));
+    if (user && changes)
+        value_set(changes, "user", account_value(changes->map.arena, wanted->user));
+    if (group && changes)
+        value_set(changes, "group", account_value(changes->map.arena, wanted->group));
+    if (mode && changes)
+        value_set(changes, "mode", attrs_mode_text(changes->map.arena, (mode_t)wanted->attrs.mode));
     return user || group || mode;
 }
 

@@ -26,7 +26,8 @@ struct wanted {
 struct wanted wanted_resolve(struct state *state, struct ownership ownership, int mode);
 /* The same, but by default for the user that we run as, and for the user's primary group. */
 struct wanted wanted_resolve_fully(struct state *state, struct ownership ownership, int mode);
-/* Sets "user", "group" and "mode" in `changes` for what `status` lacks. Says if it lacks any. */
+/* Whether `status` lacks any of it. Sets "user", "group" and "mode" for those in `changes`, unless
+ * that is NULL. */
 bool wanted_describe(const struct wanted *wanted, const struct stat *status, struct value *changes);
 /* Fails if an account is missing. */
 int wanted_insist(const struct wanted *wanted, struct error *err);

@@ -36,7 +36,7 @@ int link_inspect(struct state *state, struct link_placement *link, struct value 
         return STATE_PENDING;
     }
     link->found = LINK_RIGHT;
-    if (!wanted_describe(&link->wanted, &status, value_map(arena)))
+    if (!wanted_describe(&link->wanted, &status, NULL))
         return STATE_GOOD;
     value_set(expected, "ownership",
               value_printf(arena, "%s:%s",
