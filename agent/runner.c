@@ -161,6 +161,22 @@ static struct value *triggers_of(const struct runner *r, const struct plan_step 
     return triggers;
 }
 
+static struct value *required_by(const struct runner *r, const struct plan_step *step) {
+    struct value *required = value_list(r->arena);
+    for (size_t i = 0; i < step->link_count; i++) {
+        struct plan_link link = step->links[i];
+        for (size_t k = 0; link.relation == PLAN_REQUIRE && k < link.group->len; k++) {
+            const struct plan_step *other = &r->plan->steps[link.group->steps[k]];
+            struct value *entry = value_map(r->arena);
+            value_set(entry, "state",
+                      value_printf(r->arena, "%s.%s", other->module, other->function));
+            value_set_text(entry, "name", other->name);
+            value_append(required, entry);
+        }
+    }
+    return required;
+}
+
 static const struct state_def *find_def(const struct plan_step *step, struct error *err) {
     CLEANUP(freep) char *name = xasprintf("%s.%s", step->module, step->function);
     return state_find(str_of(name), err);
@@ -188,6 +204,8 @@ static void run_open(struct runner *r, struct plan_turn turn, bool triggered, st
         entry->result.state = step_verdict(r->arena, step, STATE_FAILED, err.text);
         return;
     }
+    if (call.def->required_for && value_get(step->arguments, call.def->required_for))
+        call.required = required_by(r, step);
     struct step_result own = entry->result = step_run(r->ctx, step, call);
     if (!triggered || !call.def->reaction || own.was_guarded || own.state.changes->map.len)
         return;

@@ -100,6 +100,7 @@ struct state_result state_run(struct function_context *ctx, const struct state_c
                           .id = call->id,
                           .triggers = call->triggers ? call->triggers : value_list(arena),
                           .dependents = call->dependents ? call->dependents : value_list(arena),
+                          .required = call->required,
                           .expected = value_map(arena),
                           .changes = value_map(arena),
                           .comment = "",

@@ -54,6 +54,8 @@ struct state {
     /* Lists, never NULL: "module: id" for each watched resource that changed, and the id of each
      * resource with a link to this one alone. */
     const struct value *triggers, *dependents;
+    /* A list of {state, name} for the resources that this one requires, or NULL. See below. */
+    const struct value *required;
 
     void *plan; /* For `inspect` to hand its findings to `apply`. */
     /* Two maps that start empty. `inspect` fills `expected`, and a dry run reports it. `apply`
@@ -80,6 +82,8 @@ struct state_def {
      * only the steps count. They get the same arguments, and follow the state's own if those
      * changed nothing. Without a reaction, watching is merely requiring. */
     const struct state_def *reaction;
+    /* The argument, if any, with which the state needs to know what it requires. */
+    const char *required_for;
 };
 
 /* These add a line to the comment. The first two return their verdict. */
@@ -103,8 +107,8 @@ bool state_takes_any(const struct state_def *def); /* It has an ARG_KEYWORDS row
 struct state_call {
     const struct state_def *def;
     const char *name, *id;
-    const struct value *keywords;              /* A map, without `name`. */
-    const struct value *triggers, *dependents; /* May be NULL. */
+    const struct value *keywords;                         /* A map, without `name`. */
+    const struct value *triggers, *dependents, *required; /* May be NULL. */
     bool dry_run;
     bool react; /* Run the reaction in place of the state's own steps. */
 };

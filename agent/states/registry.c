@@ -8,6 +8,15 @@
 /* One a line, in alphabetical order. */
 /* clang-format off */
 #define EACH_TABLE(X) \
+    X(file_accumulated_states) \
+    X(file_copy_states) \
+    X(file_directory_states) \
+    X(file_editing_states) \
+    X(file_managed_states) \
+    X(file_presence_states) \
+    X(file_recurse_states) \
+    X(file_serialize_states) \
+    X(file_symlink_states) \
     X(grains_states) \
     X(module_states) \
     X(test_states) \

@@ -250,6 +250,6 @@ static int directory_apply(struct state *state, UNUSED const void *args, struct 
 
 const struct state_def file_directory_states[] = {
     {"file.directory", directory_inspect, directory_apply, .args = directory_spec,
-     .doc = "Keep a folder with the given owner and mode.", .wants_required = true},
+     .doc = "Keep a folder with the given owner and mode.", .required_for = "clean"},
     {0},
 };

@@ -300,6 +300,6 @@ static int recurse_apply(struct state *state, UNUSED const void *args, struct er
 
 const struct state_def file_recurse_states[] = {
     {"file.recurse", recurse_inspect, recurse_apply, .args = recurse_spec,
-     .doc = "Keep a copy of a folder of the state tree.", .wants_required = true},
+     .doc = "Keep a copy of a folder of the state tree.", .required_for = "clean"},
     {0},
 };
