@@ -1,5 +1,7 @@
 #include "agent/function.h"
 
+#include "base/pack.h"
+
 #include "agent/nearest.h"
 
 #include <sys/param.h>
@@ -169,4 +171,17 @@ struct function_result function_run_from(const struct content_source *source,
                                                               : run_one(&ctx, fun, arg, kwarg);
     result.grains_changed = ctx.grains_changed;
     return result;
+}
+
+struct function_result function_run_read(const struct conf *conf, const struct value *grains,
+                                         struct arena *arena, struct str packed_call) {
+    struct error ignored;
+    const struct value *call = unpack_value(arena, packed_call, &ignored);
+    if (function_is_pure(str_of(value_get_text(call, "fun", ""))))
+        return function_run_call(conf, grains, arena, call);
+    return (struct function_result){
+        .value = value_text(arena, "the master took this for a read, which here it is not"),
+        .retcode = 1,
+        .outcome = FUNCTION_FAILED,
+    };
 }

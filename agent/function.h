@@ -84,3 +84,6 @@ struct function_result function_run_call(const struct conf *conf, const struct v
 struct function_result function_run_from(const struct content_source *source,
                                          const struct conf *conf, const struct value *grains,
                                          struct arena *arena, const struct value *call);
+/* The same for a packed call that its issuer says is a pure read. If it is none, nothing runs. */
+struct function_result function_run_read(const struct conf *conf, const struct value *grains,
+                                         struct arena *arena, struct str packed_call);

@@ -86,7 +86,6 @@ int census_load(struct census *census, bool subtree) {
         return 0;
     struct value *request = job_request(cli, "relays", value_text(cli->arena, "*"), "keys.list");
     value_set_int(request, "timeout_ms", census->timeout_ms);
-    value_set_bool(request, "record", false);
     CLEANUP(job_free) struct job job = job_keeping(cli, on_listing, census);
     return job_run(&job, request);
 }

@@ -75,7 +75,6 @@ static int ping(struct trace *trace, const char *address, int64_t *time_us) {
     struct cli *cli = trace->cli;
     const struct trace_options *options = cli->options;
     struct value *request = job_request_to(cli, address, "test.ping");
-    value_set_bool(request, "record", false);
     if (options->timeout_ms.value)
         value_set_int(request, "timeout_ms", options->timeout_ms.value);
     trace->problem = "this master knows of no such node";

@@ -14,6 +14,8 @@ enum {
     LINK_FRAME_MAX_BYTES = BODY_MAX_BYTES + (256 << 10),
     LINK_WINDOW_BYTES = 2 << 20,
     LINK_WINDOW_FRAMES = 256,
+    /* More than an honest peer can ever have sent beyond what was read. */
+    LINK_UNREAD_MAX_BYTES = LINK_WINDOW_BYTES + 2 * LINK_FRAME_MAX_BYTES,
     LINK_AGENT_QUEUE_BYTES = 4 << 20,
     LINK_RELAY_QUEUE_BYTES = 64 << 20,
     LINK_POOL_BYTES = 512 << 20, /* Past this in all links together, large messages are refused. */

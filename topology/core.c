@@ -28,8 +28,7 @@ struct core *core_new(const struct identity *identity, struct str address, struc
         children_init(&subtree->children, &subtree->keyring);
         ledger_init(&subtree->ledger, &subtree->children, host.ledger);
     }
-    parents_init(&core->parents, &core->self, subtree ? &subtree->roster : NULL, host.is_current,
-                 host.data);
+    parents_init(&core->parents, &core->self, subtree ? &subtree->roster : NULL, host.trust);
     executor_init(&core->executor, &core->parents, host.executor);
     return core;
 }

@@ -12,7 +12,7 @@ struct core_host {
     struct ledger_host ledger; /* Unused on an agent, like `key_changed`. */
     void *data;
     void (*key_changed)(void *data, const struct child *child);
-    bool (*is_current)(void *data, struct str lineage); /* See struct parents. */
+    struct trust_check trust;
 };
 
 /* What only a master has. */

@@ -94,10 +94,15 @@ void keyring_ensure_route(struct keyring *keyring, struct child *child) {
                       1);
 }
 
-static void report_change(struct keyring *keyring, struct child *child) {
+const char *key_state_name(enum key_state state) {
     static const char *const names[] = {"pending", "accepted", "rejected", "denied", "deleted"};
+    return names[state];
+}
+
+static void report_change(struct keyring *keyring, struct child *child) {
     log_write(child->state == KEY_DENIED ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
-              "the key of %s %.*s is %s", ADDRESS_ARG(child->branch.address), names[child->state]);
+              "the key of %s %.*s is %s", ADDRESS_ARG(child->branch.address),
+              key_state_name(child->state));
     keyring->changed(keyring->data, child);
     if (child->state == KEY_ACCEPTED)
         keyring_ensure_route(keyring, child);

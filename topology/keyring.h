@@ -35,6 +35,8 @@ struct keyring {
     void *data;
 };
 
+const char *key_state_name(enum key_state state);
+
 void keyring_init(struct keyring *keyring, struct roster *roster,
                   void (*changed)(void *data, struct child *child), void *data);
 void keyring_free(struct keyring *keyring);

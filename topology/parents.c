@@ -13,9 +13,8 @@ enum {
 };
 
 void parents_init(struct parents *parents, struct self *self, struct roster *roster,
-                  bool (*is_current)(void *data, struct str lineage), void *data) {
-    *parents =
-        (struct parents){.self = self, .roster = roster, .is_current = is_current, .data = data};
+                  struct trust_check trust) {
+    *parents = (struct parents){.self = self, .roster = roster, .trust = trust};
 }
 
 static void free_ancestors(struct ancestor *ancestors, size_t count) {
@@ -112,7 +111,7 @@ static int read_ancestor(struct parents *parents, const struct parent *parent, s
     ancestor->trusted =
         policy->trusted_count == 0 ||
         (lineage_has_fingerprint(lineage, policy->trusted_masters, policy->trusted_count) &&
-         parents->is_current(parents->data, lineage));
+         parents->trust.is_current(parents->trust.data, lineage));
     const struct ancestor *before = find_in(parent, ancestor->id);
     if (before && key_equal(&before->key, &ancestor->key)) {
         ancestor->has_pair = before->has_pair;

@@ -32,6 +32,12 @@ struct parent {
     bool synced;
 };
 
+/* Whether a lineage that has a trusted fingerprint is also the latest that the node knows of. */
+struct trust_check {
+    bool (*is_current)(void *data, struct str lineage);
+    void *data;
+};
+
 struct parents {
     struct self *self;
     struct roster *roster; /* NULL on an agent. */
@@ -40,9 +46,7 @@ struct parents {
     struct buf card; /* This node's CARD message. */
     uint64_t clock;
     bool changed; /* The ancestors have. Whoever acts on that clears it. */
-    /* Whether the lineage is the latest that the node knows of for a trusted master. */
-    bool (*is_current)(void *data, struct str lineage);
-    void *data;
+    struct trust_check trust;
 };
 
 static inline bool parent_is_up(const struct parent *parent) {
@@ -50,7 +54,7 @@ static inline bool parent_is_up(const struct parent *parent) {
 }
 
 void parents_init(struct parents *parents, struct self *self, struct roster *roster,
-                  bool (*is_current)(void *data, struct str lineage), void *data);
+                  struct trust_check trust);
 /* Closes every transport. */
 void parents_free(struct parents *parents);
 /* Signs the node's card, and sends it now and on every later link. */

@@ -1,10 +1,10 @@
 #include "topology/roster.h"
 
+#include "base/glob.h"
 #include "base/log.h"
 #include "proto/signed.h"
 
 #include <assert.h>
-#include <fnmatch.h>
 #include <sodium.h>
 #include <stdlib.h>
 
@@ -69,12 +69,17 @@ static void announce_routes(struct roster *roster, struct node *node) {
     announce(roster, node, false);
 }
 
+void node_derive_pair_key(struct node *node, const struct identity *identity) {
+    node->has_pair = identity_pair_key(identity, &node->key, &node->pair);
+}
+
 const struct key *roster_pair_key(struct roster *roster, struct node *node) {
-    if (!node->has_pair && identity_pair_key(roster->self->identity, &node->key, &node->pair)) {
-        node->has_pair = true;
-        if (node->routes)
-            announce(roster, node, false);
-    }
+    if (node->has_pair)
+        return &node->pair;
+    node_derive_pair_key(node, roster->self->identity);
+    for (size_t i = 0; i < ROSTER_MAX_FEEDS && node->has_pair && node->routes; i++)
+        if (roster->feeds[i] && !roster->feeds[i]->for_parent)
+            roster_feed_add(roster->feeds[i], node, false);
     return node->has_pair ? &node->pair : NULL;
 }
 
@@ -217,7 +222,7 @@ static bool is_scoped(const struct roster *roster, struct str path) {
 static bool matches_any(const struct value *globs, struct str name) {
     CLEANUP(freep) char *text = str_dup(name);
     for (size_t i = 0; i < globs->list.len; i++)
-        if (fnmatch(globs->list.items[i]->str.data, text, FNM_NOESCAPE) == 0)
+        if (glob_matches(globs->list.items[i]->str.data, text))
             return true;
     return false;
 }
@@ -264,6 +269,14 @@ struct node *roster_set_routes(struct roster *roster, struct branch *via, struct
     for (size_t i = 0; i < old_count; i++)
         withdraw(roster, old[i]);
     return node ? settle(roster, node) : NULL;
+}
+
+struct node *roster_restore_route(struct roster *roster, struct branch *via, struct str address,
+                                  const struct key *key, const struct route_record *record) {
+    struct node *node = find_claimant(roster, address, key);
+    if (node || (node = add_node(roster, address, key)))
+        add_route(roster, via, node, record);
+    return node;
 }
 
 int roster_set_card(struct roster *roster, struct node *node, const struct card *card, bool verify,

@@ -93,6 +93,7 @@ void node_release(struct node *node);
 bool node_is_behind(const struct node *node, const struct branch *branch);
 /* The route of a second live process with the node's key, or one that reports such; else NULL. */
 const struct route *node_clone_route(const struct node *node);
+void node_derive_pair_key(struct node *node, const struct identity *identity);
 /* The key shared with the node, derived and queued for storing on first use. NULL if its key is
  * not valid. */
 const struct key *roster_pair_key(struct roster *roster, struct node *node);
@@ -102,6 +103,9 @@ const struct key *roster_pair_key(struct roster *roster, struct node *node);
 struct node *roster_set_routes(struct roster *roster, struct branch *via, struct str address,
                                const struct key *key, const struct route_record *records,
                                size_t count);
+/* Puts back a stored route, telling no feed. Returns its node, or NULL if the roster is full. */
+struct node *roster_restore_route(struct roster *roster, struct branch *via, struct str address,
+                                  const struct key *key, const struct route_record *record);
 /* Takes a card that is newer than the one held. With `verify`, its signature must hold. */
 int roster_set_card(struct roster *roster, struct node *node, const struct card *card, bool verify,
                     struct error *err);

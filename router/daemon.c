@@ -1,0 +1,259 @@
+#include "router/daemon.h"
+
+#include "base/file.h"
+#include "router/libzmq.h"
+#include "router/premises.h"
+#include "router/role.h"
+#include "router/timer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LOCK_WAIT_MS = 3000, /* For a predecessor that has just been told to stop. */
+    MAX_DESCRIPTORS = 1 << 20,
+};
+
+struct daemon {
+    struct daemon_options options;
+    struct arena *arena;
+    const struct role *role;
+    void *running;
+    struct conf *conf, *next_conf;
+    bool restart;
+    const char *pid_file; /* Once written. */
+    int lock, exit_code;
+    struct event_base *base;
+    struct event *change, *signals[3];
+};
+
+static struct conf *load_conf(const struct daemon *daemon, struct error *err) {
+    return conf_load(daemon->options.kind == DAEMON_MINION ? CONF_MINION : CONF_MASTER,
+                     daemon->options.config_dir, err);
+}
+
+static const char *log_path(const struct daemon *daemon) {
+    if (daemon->options.log_file)
+        return daemon->options.log_file;
+    return daemon->options.kind == DAEMON_SYNDIC ? daemon->conf->syndic_log_file
+                                                 : daemon->conf->log_file;
+}
+
+static enum log_level level_of(const char *option, enum log_level configured) {
+    enum log_level level;
+    return option && log_level_parse(option, &level) ? level : configured;
+}
+
+static int open_logs(const struct daemon *daemon, struct error *err) {
+    const struct daemon_options *options = &daemon->options;
+    log_to_console(level_of(options->log_level, daemon->conf->log_level));
+    const char *file_level = options->log_file_level;
+    if (!file_level && options->detach)
+        file_level = options->log_level; /* There is no console for it to apply to. */
+    return log_to_file(log_path(daemon), level_of(file_level, daemon->conf->log_level_logfile),
+                       err);
+}
+
+static bool same_text(const char *a, const char *b) {
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static int reload(void *data, struct error *err) {
+    struct daemon *daemon = data;
+    const struct conf *now = daemon->conf;
+    struct conf *next = load_conf(daemon, err);
+    if (!next)
+        return -1;
+    if (!same_text(now->pki_dir, next->pki_dir) || !same_text(now->cachedir, next->cachedir) ||
+        !same_text(now->sock_dir, next->sock_dir) || !same_text(now->user, next->user)) {
+        conf_free(next);
+        return error_set(err, "a change of user or of folders needs a restart");
+    }
+    conf_free(daemon->next_conf);
+    daemon->next_conf = next;
+    daemon->restart |= !same_text(now->id, next->id) ||
+                       !same_text(now->interface, next->interface) ||
+                       now->publish_port != next->publish_port || now->ret_port != next->ret_port;
+    timer_start(daemon->change, 0);
+    return 0;
+}
+
+static void restart(void *data) {
+    struct daemon *daemon = data;
+    daemon->restart = true;
+    timer_start(daemon->change, 0);
+}
+
+static int start_role(struct daemon *daemon, struct error *err) {
+    daemon->running = daemon->role->start(daemon->base, daemon->conf,
+                                          (struct supervisor){daemon, reload, restart}, err);
+    return daemon->running ? 0 : -1;
+}
+
+static void stop_role(struct daemon *daemon) {
+    if (daemon->running)
+        daemon->role->stop(daemon->running);
+    daemon->running = NULL;
+    libzmq_shut_down();
+}
+
+static void on_change(TIMER_PARAMS) {
+    struct daemon *daemon = data;
+    struct error err;
+    if (daemon->restart)
+        stop_role(daemon);
+    daemon->restart = false;
+    if (daemon->next_conf) {
+        if (daemon->running)
+            daemon->role->reconfigure(daemon->running, daemon->next_conf);
+        conf_free(daemon->conf);
+        daemon->conf = daemon->next_conf;
+        daemon->next_conf = NULL;
+        if (open_logs(daemon, &err) < 0)
+            log_error("%s", err.text);
+        log_info("reloaded the config");
+    }
+    if (!daemon->running && start_role(daemon, &err) < 0) {
+        log_error("%s", err.text);
+        daemon->exit_code = 1;
+        event_base_loopbreak(daemon->base);
+    }
+}
+
+static void on_signal(evutil_socket_t number, short what UNUSED, void *data) {
+    struct daemon *daemon = data;
+    struct error err;
+    if (number != SIGHUP) {
+        event_base_loopbreak(daemon->base);
+    } else if (reload(daemon, &err) < 0) {
+        open_logs(daemon, &(struct error){0}); /* It may have been rotated all the same. */
+        log_error("keeping the config as it was: %s", err.text);
+    }
+}
+
+/* The parent leaves when the child writes to the descriptor returned, or dies. */
+static int detach(struct error *err) {
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        return error_errno(err, "going into the background");
+    if (child > 0) {
+        char ready;
+        close(ends[1]);
+        _exit(read(ends[0], &ready, 1) == 1 ? 0 : 1);
+    }
+    close(ends[0]);
+    setsid();
+    return ends[1];
+}
+
+static void announce_ready(int parent) {
+    struct error ignored;
+    CLEANUP(closep) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    file_write_all(parent, STR("!"), &ignored);
+    close(parent);
+}
+
+static int open_pid_file(const char *path, struct error *err) {
+    if (file_make_parents(path, 0755, err) < 0)
+        return -1;
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+    return fd < 0 ? error_errno(err, "writing %s", path) : fd;
+}
+
+/* The pid file is opened while we may still be root, but written only once we hold the lock. */
+static int settle_in(struct daemon *daemon, struct error *err) {
+    const struct daemon_options *options = &daemon->options;
+    const struct conf *conf = daemon->conf;
+    bool is_syndic = options->kind == DAEMON_SYNDIC;
+    const char *pid_path = options->pid_file ? options->pid_file
+                           : is_syndic       ? conf->syndic_pidfile
+                                             : conf->pidfile;
+    CLEANUP(closep) int pid_fd = open_pid_file(pid_path, err);
+    if (pid_fd < 0 ||
+        premises_enter(conf, options->user ? options->user : conf->user, log_path(daemon), err) <
+            0 ||
+        open_logs(daemon, err) < 0 ||
+        (!is_syndic && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0))
+        return -1;
+    daemon->pid_file = arena_str(daemon->arena, str_of(pid_path)).data;
+    if (ftruncate(pid_fd, 0) < 0 || dprintf(pid_fd, "%d\n", (int)getpid()) < 0)
+        log_warning("writing %s: %s", pid_path,
+                    strerror(errno)); /* A full disk need not stop us. */
+    return 0;
+}
+
+static void raise_descriptor_limit(void) {
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max < MAX_DESCRIPTORS ? files.rlim_max : MAX_DESCRIPTORS;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static int start(struct daemon *daemon, struct error *err) {
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    if (!(daemon->conf = load_conf(daemon, err)))
+        return -1;
+    int parent = daemon->options.detach ? detach(err) : -1; /* On failure, open until we exit. */
+    if (daemon->options.detach && parent < 0)
+        return -1;
+    signal(SIGPIPE, SIG_IGN);
+    umask(umask(0) | 022);
+    if (daemon->options.kind == DAEMON_MASTER) /* An agent's jobs would inherit it. */
+        raise_descriptor_limit();
+    if (!(daemon->base = event_base_new()))
+        return error_errno(err, "starting the event loop");
+    daemon->change = evtimer_new(daemon->base, on_change, daemon);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        event_add(daemon->signals[i] = evsignal_new(daemon->base, numbers[i], on_signal, daemon),
+                  NULL);
+    if (settle_in(daemon, err) < 0 || start_role(daemon, err) < 0)
+        return -1;
+    if (daemon->options.detach)
+        announce_ready(parent);
+    return 0;
+}
+
+static void finish(struct daemon *daemon) {
+    stop_role(daemon);
+    if (daemon->pid_file)
+        unlink(daemon->pid_file);
+    closep(&daemon->lock);
+    if (daemon->base) {
+        for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+            event_free(daemon->signals[i]);
+        event_free(daemon->change);
+        event_base_loop(daemon->base, EVLOOP_NONBLOCK); /* libevent frees streams in the loop. */
+        event_base_free(daemon->base);
+    }
+    conf_free(daemon->conf);
+    conf_free(daemon->next_conf);
+    arena_free(daemon->arena);
+}
+
+int daemon_run(const struct daemon_options *options) {
+    static const struct role *const roles[] = {[DAEMON_MASTER] = &role_master,
+                                               [DAEMON_SYNDIC] = &role_syndic,
+                                               [DAEMON_MINION] = &role_minion};
+    struct daemon daemon = {
+        .options = *options, .arena = arena_new(), .role = roles[options->kind], .lock = -1};
+    struct error err;
+    if (start(&daemon, &err) == 0) {
+        log_info("%s is running, with Mangrove " MANGROVE_VERSION, daemon.conf->id);
+        event_base_dispatch(daemon.base);
+        log_info("stopping");
+    } else {
+        log_error("%s", err.text);
+        daemon.exit_code = 1;
+    }
+    finish(&daemon);
+    return daemon.exit_code;
+}

@@ -1,0 +1,204 @@
+#include "router/job_store.h"
+
+#include "base/clock.h"
+#include "proto/jid.h"
+#include "router/timer.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    PURGE_CHECK_MS = 1000,
+    PURGE_STEP_JOBS = 2000,
+    PURGE_STEP_BYTES = 64 << 20,
+    JOB_OVERHEAD_BYTES = 64,
+};
+
+enum statement {
+    ADD_JOB,
+    OPEN_JOB,
+    CLOSE_JOB,
+    ADD_ROW,
+    PURGE_JOBS,
+    PURGE_ROWS,
+    LAST_JID,
+    OPEN_JOBS,
+    SUMMARIES,
+    OPEN_SUMMARIES,
+    ROWS,
+    BYTES_USED,
+    OLDEST_CLOSED,
+};
+
+#define IS_CLOSED "jid NOT IN (SELECT jid FROM open_jobs)"
+
+static const char *const statements[] = {
+    [ADD_JOB] = "INSERT INTO jobs VALUES (?, zstd(?))",
+    [OPEN_JOB] = "INSERT INTO open_jobs VALUES (?, ?, ?, ?)",
+    [CLOSE_JOB] = "DELETE FROM open_jobs WHERE jid = ?",
+    [ADD_ROW] = "INSERT INTO journal VALUES (?, ?, zstd(?))",
+    [PURGE_JOBS] = "DELETE FROM jobs WHERE jid <= ? AND " IS_CLOSED,
+    [PURGE_ROWS] = "DELETE FROM journal WHERE jid <= ? AND " IS_CLOSED,
+    [LAST_JID] = "SELECT max(jid) FROM jobs",
+    [OPEN_JOBS] = "SELECT jid, call, window_ms, batch FROM open_jobs ORDER BY jid",
+    [SUMMARIES] = "SELECT jid, unzstd(summary) FROM jobs WHERE jid BETWEEN ? AND ? ORDER BY jid",
+    [OPEN_SUMMARIES] = "SELECT jid, unzstd(summary) FROM open_jobs CROSS JOIN jobs USING (jid)"
+                       " WHERE open_jobs.jid BETWEEN ? AND ? ORDER BY open_jobs.jid",
+    [ROWS] = "SELECT row, unzstd(entries) FROM journal WHERE jid = ? AND row >= ? ORDER BY row",
+    [BYTES_USED] = "SELECT (page_count - freelist_count) * page_size"
+                   " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+    [OLDEST_CLOSED] = "SELECT jid, length(summary) +"
+                      " (SELECT total(length(entries)) FROM journal WHERE jid = jobs.jid)"
+                      " FROM jobs WHERE " IS_CLOSED " ORDER BY jid",
+};
+
+static const struct db_spec db_spec = {
+    .version = 1,
+    .schema = "CREATE TABLE jobs (jid INTEGER PRIMARY KEY, summary BLOB);"
+              "CREATE TABLE open_jobs (jid INTEGER PRIMARY KEY, call BLOB, window_ms INTEGER,"
+              "                        batch INTEGER);"
+              "CREATE TABLE journal (jid INTEGER, row INTEGER, entries BLOB, UNIQUE (jid, row))",
+    .statements = statements,
+    .statement_count = COUNT_OF(statements),
+};
+
+struct job_store {
+    struct db *db;
+    struct event *purge_timer;
+    uint64_t purge_ticket;
+    int64_t last_jid, keep_seconds, max_bytes;
+};
+
+struct db *job_store_db(const struct job_store *store) {
+    return store->db;
+}
+
+void job_store_set_caps(struct job_store *store, int64_t keep_seconds, int64_t max_bytes) {
+    store->keep_seconds = keep_seconds;
+    store->max_bytes = max_bytes;
+}
+
+int64_t job_store_next_jid(struct job_store *store) {
+    int64_t now_us = clock_wall_us();
+    return store->last_jid = MAX(store->last_jid + 1, now_us);
+}
+
+uint64_t job_store_add(struct job_store *store, const struct job_spec *spec, struct str summary) {
+    if (!spec->pure)
+        db_write(store->db, OPEN_JOB, "ibii", spec->jid, spec->call, spec->window_ms,
+                 (int64_t)spec->batch);
+    return db_write(store->db, ADD_JOB, "ib", spec->jid, summary);
+}
+
+uint64_t job_store_add_row(struct job_store *store, int64_t jid, int64_t index, struct str row) {
+    return db_write(store->db, ADD_ROW, "iib", jid, index, row);
+}
+
+void job_store_close(struct job_store *store, int64_t jid) {
+    db_write(store->db, CLOSE_JOB, "i", jid);
+}
+
+static int visit_all(struct db_query *rows, job_store_visitor *visit, void *data,
+                     struct error *err) {
+    while (db_next(rows))
+        if (!visit(data, db_int(rows, 0), db_bytes(rows, 1)))
+            return 1;
+    return db_query_check(rows, err);
+}
+
+int job_store_read_summaries(struct job_store *store, int64_t first, int64_t last, bool only_open,
+                             job_store_visitor *visit, void *data, struct error *err) {
+    DB_QUERY(rows, store->db, only_open ? OPEN_SUMMARIES : SUMMARIES, "ii", first, last);
+    return visit_all(&rows, visit, data, err);
+}
+
+int job_store_read_rows(struct job_store *store, int64_t jid, int64_t first,
+                        job_store_visitor *visit, void *data, struct error *err) {
+    DB_QUERY(rows, store->db, ROWS, "ii", jid, first);
+    return visit_all(&rows, visit, data, err);
+}
+
+static int64_t read_number(struct job_store *store, enum statement statement) {
+    DB_QUERY(rows, store->db, statement, "");
+    return db_next(&rows) ? db_int(&rows, 0) : 0;
+}
+
+/* The last id of the next step's worth of jobs to purge, or 0. The newest job stays, if only so
+ * that ids keep rising after a restart. */
+static int64_t purge_cutoff(struct job_store *store) {
+    int64_t excess = MIN(read_number(store, BYTES_USED) - store->max_bytes, PURGE_STEP_BYTES);
+    int64_t expired = store->keep_seconds ? clock_wall_us() - store->keep_seconds * 1000000 : 0;
+    int64_t cutoff = 0, bytes = 0, newest = read_number(store, LAST_JID);
+    DB_QUERY(rows, store->db, OLDEST_CLOSED, "");
+    for (int count = 0; count < PURGE_STEP_JOBS && bytes < PURGE_STEP_BYTES && db_next(&rows);
+         count++) {
+        int64_t jid = db_int(&rows, 0);
+        if (jid == newest || (jid > expired && bytes >= excess))
+            break;
+        cutoff = jid;
+        bytes += db_int(&rows, 1) + JOB_OVERHEAD_BYTES;
+    }
+    return cutoff;
+}
+
+static void on_purge_timer(TIMER_PARAMS) {
+    struct job_store *store = data;
+    bool busy = db_committed(store->db) < store->purge_ticket;
+    int64_t cutoff = busy ? 0 : purge_cutoff(store);
+    if (cutoff) {
+        db_write(store->db, PURGE_ROWS, "i", cutoff);
+        store->purge_ticket = db_write(store->db, PURGE_JOBS, "i", cutoff);
+    }
+    timer_start(store->purge_timer, cutoff || busy ? PURGE_CHECK_MS / 5 : PURGE_CHECK_MS);
+}
+
+static int resume_job(struct job_store *store, struct core *core, const struct job_spec *spec,
+                      struct error *err) {
+    struct ledger *ledger = &core->subtree->ledger;
+    struct job *job = ledger_restore(ledger, spec);
+    DB_QUERY(rows, store->db, ROWS, "ii", spec->jid, (int64_t)0);
+    while (db_next(&rows))
+        if (ledger_replay(job, db_bytes(&rows, 1), err) < 0)
+            return -1;
+    if (db_query_check(&rows, err) < 0)
+        return -1;
+    /* Only the wall clock spans a restart. However wrong it is, the window opens once more at most.
+     */
+    int64_t age_ms = (core->self.wall_us - spec->jid) / 1000;
+    ledger_resume(ledger, job, spec->window_ms - MAX(age_ms, 0));
+    return 0;
+}
+
+int job_store_resume(struct job_store *store, struct core *core, struct error *err) {
+    DB_QUERY(rows, store->db, OPEN_JOBS, "");
+    while (db_next(&rows)) {
+        struct job_spec spec = {.jid = db_int(&rows, 0),
+                                .call = db_bytes(&rows, 1),
+                                .window_ms = db_int(&rows, 2),
+                                .batch = (size_t)db_int(&rows, 3)};
+        if (resume_job(store, core, &spec, err) < 0)
+            return error_wrap(err, "resuming job %s", jid_format(spec.jid).text);
+    }
+    timer_start(store->purge_timer, PURGE_CHECK_MS);
+    return db_query_check(&rows, err);
+}
+
+struct job_store *job_store_new(struct event_base *base, const char *cachedir,
+                                void (*progress)(void *data), void *data, struct error *err) {
+    CLEANUP(freep) char *path = xasprintf("%s/mangrove-jobs.db", cachedir);
+    struct db *db = db_new(base, path, &db_spec, progress, data, err);
+    if (!db)
+        return NULL;
+    struct job_store *store = xmalloc(sizeof *store);
+    *store = (struct job_store){.db = db, .purge_timer = evtimer_new(base, on_purge_timer, store)};
+    store->last_jid = read_number(store, LAST_JID);
+    return store;
+}
+
+void job_store_free(struct job_store *store) {
+    if (!store)
+        return;
+    event_free(store->purge_timer);
+    db_free(store->db);
+    free(store);
+}

@@ -1,0 +1,32 @@
+/* The job history: each job's summary and journal, capped by age and by size. A job that a target
+ * may still run, or still owes a result for, is open, and is kept whatever the caps say. */
+#pragma once
+#include "router/db.h"
+#include "topology/core.h"
+
+struct job_store;
+
+/* `progress` follows each commit. */
+struct job_store *job_store_new(struct event_base *base, const char *cachedir,
+                                void (*progress)(void *data), void *data, struct error *err);
+void job_store_free(struct job_store *store); /* NULL is a no-op. */
+void job_store_set_caps(struct job_store *store, int64_t keep_seconds, int64_t max_bytes);
+/* Gives the open jobs back to the ledger, and starts to enforce the caps. */
+int job_store_resume(struct job_store *store, struct core *core, struct error *err);
+struct db *job_store_db(const struct job_store *store);
+
+/* The present time, or just after the latest id if that is later. */
+int64_t job_store_next_jid(struct job_store *store);
+/* `summary` is packed. These return tickets. */
+uint64_t job_store_add(struct job_store *store, const struct job_spec *spec, struct str summary);
+uint64_t job_store_add_row(struct job_store *store, int64_t jid, int64_t index, struct str row);
+void job_store_close(struct job_store *store, int64_t jid);
+
+/* Visitors return whether they want more. These return 1 if one stopped them, and 0 at the end. */
+typedef bool job_store_visitor(void *data, int64_t number, struct str bytes);
+/* Each id from `first` to `last`, with its summary. */
+int job_store_read_summaries(struct job_store *store, int64_t first, int64_t last, bool only_open,
+                             job_store_visitor *visit, void *data, struct error *err);
+/* Each index from `first` on, with its row. */
+int job_store_read_rows(struct job_store *store, int64_t jid, int64_t first,
+                        job_store_visitor *visit, void *data, struct error *err);

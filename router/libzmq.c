@@ -1,0 +1,45 @@
+#include "router/libzmq.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+enum {
+    MAX_SOCKETS = 65535
+};
+
+struct libzmq libzmq;
+static void *context;
+
+static int load(struct error *err) {
+    void *library = dlopen("libzmq.so.5", RTLD_LAZY);
+    if (!library)
+        return error_set(err, "loading libzmq: %s", dlerror());
+#define RESOLVE(name)                                                                              \
+    if (!(libzmq.name = dlsym(library, "zmq_" #name)))                                             \
+        return error_set(err, "loading libzmq: %s", dlerror());
+    LIBZMQ_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+    int major, minor, patch;
+    libzmq.version(&major, &minor, &patch);
+    if (ZMQ_MAKE_VERSION(major, minor, patch) < ZMQ_MAKE_VERSION(4, 3, 3))
+        return error_set(err, "libzmq is version %d.%d.%d, and 4.3.3 is the oldest that is safe",
+                         major, minor, patch);
+    return 0;
+}
+
+void *libzmq_context(struct error *err) {
+    if (context || load(err) < 0)
+        return context;
+    context = libzmq.ctx_new();
+    if (context)
+        libzmq.ctx_set(context, ZMQ_MAX_SOCKETS, MAX_SOCKETS);
+    else
+        error_errno(err, "starting libzmq");
+    return context;
+}
+
+void libzmq_shut_down(void) {
+    while (context && libzmq.ctx_term(context) < 0 && errno == EINTR)
+        continue;
+    context = NULL;
+}

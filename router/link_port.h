@@ -1,0 +1,13 @@
+/* The port that children's links connect to: one ROUTER socket, with CURVE, for accepted keys only.
+ */
+#pragma once
+#include "router/pump.h"
+
+struct link_port;
+
+struct link_port *link_port_new(struct pump *pump, const char *interface, int port,
+                                struct error *err);
+/* Ends every child's session. NULL is a no-op. */
+void link_port_free(struct link_port *port);
+/* False when another link would eat into the descriptors that are kept for everything else. */
+bool link_port_has_room(const struct link_port *port);

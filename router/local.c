@@ -1,0 +1,228 @@
+#include "router/local.h"
+
+#include "base/log.h"
+#include "base/pack.h"
+#include "router/local_wire.h"
+#include "router/timer.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    OUTPUT_HIGH_BYTES = 8 << 20,
+    OUTPUT_LOW_BYTES = 1 << 20,
+    PAUSE_MS = 100,
+};
+
+struct local {
+    struct event_base *base;
+    request_step *first_step;
+    void *server;
+    TAILQ_HEAD(, request) requests;
+    bool once;
+    int fd;
+    char *path;
+    struct event *acceptable, *resume;
+};
+
+static void send_frame(struct request *request, enum local_kind kind, struct str bytes) {
+    char header[LOCAL_HEADER_BYTES];
+    local_write_header(header, kind, bytes.len);
+    bufferevent_write(request->stream, header, sizeof header);
+    if (bytes.len)
+        bufferevent_write(request->stream, bytes.data, bytes.len);
+}
+
+bool request_has_room(const struct request *request) {
+    return evbuffer_get_length(bufferevent_get_output(request->stream)) < OUTPUT_HIGH_BYTES;
+}
+
+void request_send_packed(struct request *request, struct str item) {
+    send_frame(request, LOCAL_ITEM, item);
+}
+
+void request_send_item(struct request *request, const struct value *item) {
+    CLEANUP(buf_free) struct buf packed = {0};
+    pack_value(&packed, item);
+    request_send_packed(request, buf_str(&packed));
+}
+
+void request_send_row(struct request *request, struct str row) {
+    send_frame(request, LOCAL_ROW, row);
+}
+
+static void end_reply(struct request *request, int status, const struct error *err) {
+    if (status == REPLY_REFUSED)
+        send_frame(request, LOCAL_REFUSAL, str_of(err->text));
+    else
+        send_frame(request, LOCAL_END, STR(""));
+    request->step = NULL;
+    request->state = NULL;
+    arena_reset(request->arena);
+    if (evbuffer_get_length(bufferevent_get_input(request->stream)))
+        bufferevent_trigger(request->stream, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+}
+
+void request_wake(struct request *request) {
+    struct error err;
+    int status = request->step ? request->step(request, &err) : REPLY_GOES_ON;
+    if (status != REPLY_GOES_ON)
+        end_reply(request, status, &err);
+}
+
+struct request *local_first(const struct local *local) {
+    return TAILQ_FIRST(&local->requests);
+}
+
+void local_wake_all(struct local *local) {
+    struct request *request;
+    TAILQ_FOREACH (request, &local->requests, in_local)
+        request_wake(request);
+}
+
+static void hang_up(struct request *request) {
+    struct local *local = request->local;
+    TAILQ_REMOVE(&local->requests, request, in_local);
+    bufferevent_free(request->stream);
+    arena_free(request->arena);
+    free(request);
+    if (local->once)
+        event_base_loopbreak(local->base);
+}
+
+static int check_caller(const struct request *request, struct error *err) {
+    if (request->uid == 0 || request->uid == geteuid())
+        return 0;
+    log_warning("refused a local request from uid %u", (unsigned)request->uid);
+    return error_set(err, "permission denied: only root and the master's own user may use it");
+}
+
+static void on_readable(struct bufferevent *stream, void *data) {
+    struct request *request = data;
+    struct evbuffer *input = bufferevent_get_input(stream);
+    char header[LOCAL_HEADER_BYTES];
+    if (request->step || evbuffer_copyout(input, header, sizeof header) < (ssize_t)sizeof header)
+        return;
+    size_t len = local_read_length(header);
+    if (header[LOCAL_HEADER_BYTES - 1] != LOCAL_REQUEST || len > LOCAL_REQUEST_MAX_BYTES) {
+        hang_up(request);
+        return;
+    }
+    if (evbuffer_get_length(input) < sizeof header + len)
+        return;
+    struct error err;
+    const unsigned char *frame = evbuffer_pullup(input, (ssize_t)(sizeof header + len));
+    request->fields =
+        check_caller(request, &err) < 0
+            ? NULL
+            : unpack_value(request->arena, str_bytes(frame + sizeof header, len), &err);
+    evbuffer_drain(input, sizeof header + len);
+    if (!request->fields) {
+        end_reply(request, REPLY_REFUSED, &err);
+        return;
+    }
+    request->step = request->local->first_step;
+    request_wake(request);
+}
+
+static void on_drained(struct bufferevent *stream UNUSED, void *request) {
+    request_wake(request);
+}
+
+static void on_stream_event(struct bufferevent *stream UNUSED, short what UNUSED, void *request) {
+    hang_up(request);
+}
+
+static void serve(struct local *local, int fd) {
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    struct request *request = xmalloc(sizeof *request);
+    *request =
+        (struct request){.server = local->server,
+                         .uid = peer.uid,
+                         .arena = arena_new(),
+                         .local = local,
+                         .stream = bufferevent_socket_new(local->base, fd, BEV_OPT_CLOSE_ON_FREE)};
+    TAILQ_INSERT_TAIL(&local->requests, request, in_local);
+    bufferevent_setcb(request->stream, on_readable, on_drained, on_stream_event, request);
+    bufferevent_setwatermark(request->stream, EV_READ, 0,
+                             LOCAL_HEADER_BYTES + LOCAL_REQUEST_MAX_BYTES);
+    bufferevent_setwatermark(request->stream, EV_WRITE, OUTPUT_LOW_BYTES, 0);
+    bufferevent_set_max_single_write(request->stream, OUTPUT_LOW_BYTES);
+    bufferevent_enable(request->stream, EV_READ);
+}
+
+void local_serve_once(struct local *local, int fd) {
+    local->once = true;
+    evutil_make_socket_nonblocking(fd);
+    serve(local, fd);
+}
+
+static void on_acceptable(evutil_socket_t listener, short what UNUSED, void *data) {
+    struct local *local = data;
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+        serve(local, fd);
+    } else if (errno == EMFILE || errno == ENFILE) {
+        log_error("cannot accept a command: %s", strerror(errno));
+        event_del(local->acceptable);
+        timer_start(local->resume, PAUSE_MS);
+    }
+}
+
+static void on_resume(TIMER_PARAMS) {
+    event_add(((struct local *)data)->acceptable, NULL);
+}
+
+int local_listen(struct local *local, const char *sock_dir, struct error *err) {
+    struct sockaddr_un address;
+    local->path = xasprintf("%s/" LOCAL_SOCKET_NAME, sock_dir);
+    unlink(local->path);
+    CLEANUP(closep) int folder = local_address(sock_dir, LOCAL_SOCKET_NAME, &address);
+    /* Linux gives the file the socket's mode. */
+    if (folder < 0 ||
+        (local->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0 ||
+        fchmod(local->fd, 0600) < 0 ||
+        bind(local->fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(local->fd, SOMAXCONN) < 0)
+        return error_errno(err, "listening on %s", local->path);
+    local->acceptable =
+        event_new(local->base, local->fd, EV_READ | EV_PERSIST, on_acceptable, local);
+    event_add(local->acceptable, NULL);
+    return 0;
+}
+
+struct local *local_new(struct event_base *base, request_step *first_step, void *server) {
+    struct local *local = xmalloc(sizeof *local);
+    *local = (struct local){.base = base,
+                            .first_step = first_step,
+                            .server = server,
+                            .fd = -1,
+                            .resume = evtimer_new(base, on_resume, local)};
+    TAILQ_INIT(&local->requests);
+    return local;
+}
+
+void local_free(struct local *local) {
+    if (!local)
+        return;
+    for (struct request *request = local_first(local), *next; request; request = next) {
+        next = TAILQ_NEXT(request, in_local);
+        struct evbuffer *unsent = bufferevent_get_output(request->stream);
+        evbuffer_unfreeze(unsent, true); /* The end of a reply may be in there. */
+        evbuffer_write(unsent, bufferevent_getfd(request->stream));
+        hang_up(request);
+    }
+    if (local->acceptable) {
+        event_free(local->acceptable);
+        unlink(local->path);
+    }
+    event_free(local->resume);
+    closep(&local->fd);
+    free(local->path);
+    free(local);
+}

@@ -1,0 +1,27 @@
+/* What both ends of the local socket agree on. See docs/local-api.md. */
+#pragma once
+#include "base/error.h"
+#include "base/str.h"
+
+#include <sys/un.h>
+
+#define LOCAL_SOCKET_NAME "mangrove.sock"
+
+enum {
+    LOCAL_HEADER_BYTES = 5,
+    LOCAL_REQUEST_MAX_BYTES = 64 << 20,
+};
+
+enum local_kind {
+    LOCAL_REQUEST = 'Q',
+    LOCAL_ITEM = 'I',
+    LOCAL_ROW = 'R',
+    LOCAL_END = 'E',
+    LOCAL_REFUSAL = 'X',
+};
+
+void local_write_header(char header[LOCAL_HEADER_BYTES], enum local_kind kind, size_t len);
+size_t local_read_length(const char header[LOCAL_HEADER_BYTES]);
+/* Opens `folder`, and fills in an address that reaches the socket `name` through the descriptor
+ * that it returns. A socket's own path may be only 107 bytes long. */
+int local_address(const char *folder, const char *name, struct sockaddr_un *address);

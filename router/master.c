@@ -1,0 +1,178 @@
+#include "router/master.h"
+
+#include "router/admission.h"
+#include "router/enrol_port.h"
+#include "router/link_port.h"
+#include "router/relay_jobs.h"
+#include "router/requests.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    BACKLOG_MAX_BYTES =
+        256 << 20 /* Past this, the ledger takes nothing in until the disk catches up. */
+};
+
+static void check_backlog(struct master *master) {
+    const struct db *db = job_store_db(master->job_store);
+    master->pump->core->subtree->ledger.stalled =
+        db_problem(db) || db_backlog_bytes(db) > BACKLOG_MAX_BYTES;
+}
+
+static uint64_t on_row(void *data, int64_t jid, int64_t index, struct str row, bool urgent) {
+    struct master *master = data;
+    uint64_t ticket = job_store_add_row(master->job_store, jid, index, row);
+    if (urgent)
+        db_hurry(job_store_db(master->job_store));
+    check_backlog(master);
+    watches_on_row(master, jid, row);
+    return ticket;
+}
+
+static void on_job_settled(void *master, int64_t jid) {
+    watches_on_settled(master, jid);
+}
+
+static void on_job_closed(void *data, int64_t jid) {
+    job_store_close(((struct master *)data)->job_store, jid);
+}
+
+static void on_jobs_committed(void *data) {
+    struct master *master = data;
+    check_backlog(master);
+    ledger_stored(&master_enter(master)->ledger, db_committed(job_store_db(master->job_store)));
+    local_wake_all(master->local);
+}
+
+static void on_key_changed(void *data, const struct child *child) {
+    roster_store_save_key(((struct master *)data)->roster_store, child);
+}
+
+static void on_roster_committed(void *data) {
+    struct master *master = data;
+    master_enter(master);
+    relay_jobs_on_commit(master->relay_jobs);
+    local_wake_all(master->local);
+}
+
+static void on_settled(void *data) {
+    roster_store_save_changes(((struct master *)data)->roster_store);
+}
+
+static void on_enrolment(void *data, struct str address, struct str lineage,
+                         struct message *verdict) {
+    struct master *master = data;
+    admission_judge(pump_enter(master->pump), master->conf, link_port_has_room(master->link_port),
+                    address, lineage, verdict);
+}
+
+void master_free(struct master *master) {
+    if (!master)
+        return;
+    /* The roster is saved as it stands, before our own leaving brings everything down. */
+    local_free(master->local);
+    roster_store_free(master->roster_store);
+    enrol_port_free(master->enrol_port);
+    uplinks_free(master->uplinks);
+    link_port_free(master->link_port);
+    job_store_free(master->job_store);
+    pump_free(master->pump);
+    relay_jobs_free(master->relay_jobs);
+    free(master->user);
+    free(master);
+}
+
+static int open_stores(struct master *master, struct event_base *base, struct error *err) {
+    const struct conf *conf = master->conf;
+    struct core_host host = {
+        .executor = relay_jobs_host(master->relay_jobs),
+        .ledger = {master, on_row, on_job_settled, on_job_closed},
+        .data = master,
+        .key_changed = on_key_changed,
+    };
+    if (!(master->pump = pump_open_new(base, conf, host, err)) ||
+        !(master->roster_store =
+              roster_store_new(master->pump, conf->pki_dir, conf->parent_count == 0,
+                               on_roster_committed, master, err)) ||
+        !(master->job_store = job_store_new(base, conf->cachedir, on_jobs_committed, master, err)))
+        return -1;
+    master->pump->settled = on_settled;
+    return 0;
+}
+
+struct master *master_offline_new(struct event_base *base, const struct conf *conf,
+                                  struct error *err) {
+    const struct passwd *user = getpwuid(geteuid());
+    struct master *master = xmalloc(sizeof *master);
+    *master = (struct master){.conf = conf,
+                              .user = user ? xstrdup(user->pw_name)
+                                           : xasprintf("%u", (unsigned)geteuid()),
+                              .local = local_new(base, requests_dispatch, master),
+                              .relay_jobs = relay_jobs_new(base, master)};
+    if (open_stores(master, base, err) == 0)
+        return master;
+    master_free(master);
+    return NULL;
+}
+
+static void apply_limits(struct master *master) {
+    job_store_set_caps(master->job_store, master->conf->keep_jobs_seconds,
+                       master->conf->job_history_max_bytes);
+    enrol_port_set_rate(master->enrol_port, master->conf->enrolment_rate);
+}
+
+static int go_online(struct master *master, struct error *err) {
+    const struct conf *conf = master->conf;
+    struct pump *pump = master->pump;
+    if (!(master->link_port = link_port_new(pump, conf->interface, (int)conf->publish_port, err)) ||
+        !(master->enrol_port = enrol_port_new(pump->base, conf->interface, (int)conf->ret_port,
+                                              pump->identity, on_enrolment, master, err)) ||
+        !(master->uplinks = uplinks_new(pump, conf, err)) ||
+        job_store_resume(master->job_store, pump_enter(pump), err) < 0)
+        return -1;
+    apply_limits(master);
+    pump_publish_card(pump, NULL);
+    return local_listen(master->local, conf->sock_dir, err);
+}
+
+static void *start(struct event_base *base, const struct conf *conf, struct supervisor supervisor,
+                   struct error *err) {
+    struct master *master = master_offline_new(base, conf, err);
+    if (!master)
+        return NULL;
+    master->supervisor = supervisor;
+    if (go_online(master, err) == 0)
+        return master;
+    master_free(master);
+    return NULL;
+}
+
+/* Relays report afresh on a new link, which brings in whatever a wider scope now allows. */
+static void end_relay_links(struct subtree *subtree) {
+    struct session *session;
+    TAILQ_FOREACH (session, &subtree->children.all, in_all)
+        if (session->link.to_relay)
+            children_end(&subtree->children, session, "the parent's rules for relays changed");
+}
+
+static void reconfigure(void *self, const struct conf *conf) {
+    struct master *master = self;
+    const struct conf *before = master->conf;
+    master->conf = conf;
+    pump_configure(master->pump, conf);
+    apply_limits(master);
+    if (!value_equal(before->relay_scopes, conf->relay_scopes) ||
+        before->order_masters != conf->order_masters) {
+        roster_apply_scopes(&master_enter(master)->roster);
+        end_relay_links(master_enter(master));
+    }
+    uplinks_reconfigure(&master->uplinks, master->pump, before, conf);
+}
+
+static void stop(void *master) {
+    master_free(master);
+}
+
+const struct role role_master = {start, reconfigure, stop};

@@ -1,0 +1,146 @@
+/* An agent: the routing core with its grains and its workers. */
+#include "agent/function.h"
+#include "agent/grains.h"
+#include "router/background.h"
+#include "router/role.h"
+#include "router/timer.h"
+#include "router/uplinks.h"
+#include "router/workers.h"
+
+#include <stdlib.h>
+
+struct minion {
+    const struct conf *conf;
+    struct pump *pump;
+    struct workers *workers;
+    struct uplinks *uplinks;
+    struct arena *scratch, *grains_arena;
+    const struct value *grains;
+    struct event *collect_soon;
+    struct background *collecting;
+};
+
+/* Collecting may wait for DNS, so it has a thread, and a conf of its own. */
+struct collection {
+    struct conf *conf;
+    struct arena *arena;
+    const struct value *grains;
+    struct error err;
+};
+
+static void collect(void *state) {
+    struct collection *collection = state;
+    collection->grains = grains_collect(collection->arena, collection->conf, &collection->err);
+}
+
+static void free_collection(void *state) {
+    struct collection *collection = state;
+    conf_free(collection->conf);
+    arena_free(collection->arena);
+    free(collection);
+}
+
+static void on_collected(void *data, void *state) {
+    struct minion *minion = data;
+    struct collection *collection = state;
+    minion->collecting = NULL;
+    if (!collection->grains) {
+        log_error("keeping the grains as they were: %s", collection->err.text);
+    } else if (!value_equal(minion->grains, collection->grains)) {
+        arena_reset(minion->grains_arena);
+        minion->grains = value_copy(minion->grains_arena, collection->grains);
+        pump_publish_card(minion->pump, minion->grains);
+    }
+    workers_grains_published(minion->workers);
+}
+
+static void on_collect_soon(TIMER_PARAMS) {
+    struct minion *minion = data;
+    const struct conf *conf = minion->conf;
+    struct error err;
+    struct conf *copy = conf_from_settings(conf->kind, conf->folder, conf->settings, &err);
+    if (copy) {
+        struct collection *collection = xmalloc(sizeof *collection);
+        *collection = (struct collection){.conf = copy, .arena = arena_new()};
+        minion->collecting = background_start(minion->pump->base, collect, free_collection,
+                                              collection, on_collected, minion, &err);
+    }
+    if (!minion->collecting) {
+        log_error("collecting the grains: %s", err.text);
+        timer_start(minion->collect_soon, 1000);
+    }
+}
+
+/* A collection that is under way may have missed this change, so it is given up. */
+static void refresh_grains(void *data) {
+    struct minion *minion = data;
+    background_cancel(minion->collecting);
+    minion->collecting = NULL;
+    timer_start(minion->collect_soon, 0);
+}
+
+static int64_t answer(void *data, struct str packed_call, struct buf *value) {
+    struct minion *minion = data;
+    struct function_result result =
+        function_run_read(minion->conf, minion->grains, minion->scratch, packed_call);
+    pack_value(value, result.value);
+    arena_reset(minion->scratch);
+    return result.retcode;
+}
+
+static int64_t start_job(void *data, struct job_key key, struct str call, struct error *err) {
+    struct minion *minion = data;
+    return workers_start(minion->workers, key, call, minion->conf, minion->grains, err);
+}
+
+static int read_result(void *data, struct job_key key, int64_t offset, size_t len, struct buf *out,
+                       struct error *err) {
+    return workers_read(((struct minion *)data)->workers, key, offset, len, out, err);
+}
+
+static void forget_job(void *data, struct job_key key) {
+    workers_forget(((struct minion *)data)->workers, key);
+}
+
+static void stop(void *self) {
+    struct minion *minion = self;
+    background_cancel(minion->collecting);
+    uplinks_free(minion->uplinks);
+    workers_free(minion->workers);
+    pump_free(minion->pump);
+    event_free(minion->collect_soon);
+    arena_free(minion->scratch);
+    arena_free(minion->grains_arena);
+    free(minion);
+}
+
+static void *start(struct event_base *base, const struct conf *conf,
+                   struct supervisor supervisor UNUSED, struct error *err) {
+    struct minion *minion = xmalloc(sizeof *minion);
+    *minion = (struct minion){.conf = conf,
+                              .scratch = arena_new(),
+                              .grains_arena = arena_new(),
+                              .collect_soon = evtimer_new(base, on_collect_soon, minion)};
+    struct core_host host = {.executor = {minion, answer, start_job, read_result, forget_job},
+                             .data = minion};
+    if (!(minion->grains = grains_collect(minion->grains_arena, conf, err)) ||
+        !(minion->pump = pump_open_new(base, conf, host, err)) ||
+        !(minion->workers = workers_new(base, conf->cachedir, refresh_grains, minion, err)) ||
+        workers_adopt(minion->workers, minion->pump, err) < 0 ||
+        !(minion->uplinks = uplinks_new(minion->pump, conf, err))) {
+        stop(minion);
+        return NULL;
+    }
+    pump_publish_card(minion->pump, minion->grains);
+    return minion;
+}
+
+static void reconfigure(void *self, const struct conf *conf) {
+    struct minion *minion = self;
+    pump_configure(minion->pump, conf);
+    uplinks_reconfigure(&minion->uplinks, minion->pump, minion->conf, conf);
+    minion->conf = conf;
+    refresh_grains(minion);
+}
+
+const struct role role_minion = {start, reconfigure, stop};

@@ -1,0 +1,28 @@
+/* The requests that a master answers on its local socket. docs/local-api.md describes each. */
+#pragma once
+#include "router/master.h"
+
+/* Looks the request's `op` up in the table, and runs it. */
+request_step requests_dispatch;
+
+/* requests_jobs.c */
+request_step request_match, request_publish, request_cancel;
+
+/* requests_history.c */
+request_step request_watch, request_job, request_jobs;
+/* Turns the request into a watch of a job that is about to be issued. A `direct` one gets rows as
+ * they are written, for as long as it keeps up; others get them once they are stored. */
+void watch_begin(struct request *request, int64_t jid, bool direct);
+void watches_on_row(struct master *master, int64_t jid, struct str row);
+void watches_on_settled(struct master *master, int64_t jid);
+
+/* requests_keys.c */
+request_step request_keys, request_change_keys, request_rotate_key, request_release_name;
+
+/* requests_tree.c */
+request_step request_topology, request_node;
+
+int request_jid(const struct request *request, int64_t *jid, struct error *err);
+/* Ends the reply with `item`, if that is not NULL, once all that `db` has been given is stored. */
+int request_finish_when_stored(struct request *request, struct db *db, const struct value *item,
+                               struct error *err);

@@ -1,0 +1,151 @@
+#include "router/zsocket.h"
+
+#include "proto/link.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    TURN_BYTES = 256 << 10,
+    PART_COST_BYTES = 256,
+    /* libzmq counts its queues in frames. Credit keeps an honest link well inside these. */
+    RECEIVE_QUEUE_FRAMES = 32,
+    SEND_QUEUE_FRAMES = 4 * LINK_WINDOW_FRAMES,
+    HANDSHAKE_MS = 15 * 1000,
+    CURVE_OVERHEAD_BYTES = 33,
+};
+
+struct zsocket {
+    void *handle;
+    struct event *readable, *next_turn;
+    void (*on_ready)(void *data);
+    void *data;
+    zmq_msg_t part;
+    size_t turn_bytes;
+};
+
+static void on_event(evutil_socket_t fd UNUSED, short what UNUSED, void *data) {
+    struct zsocket *socket = data;
+    socket->turn_bytes = 0;
+    socket->on_ready(socket->data);
+}
+
+struct zsocket *zsocket_new(struct event_base *base, int type, void (*on_ready)(void *data),
+                            void *data, struct error *err) {
+    void *context = libzmq_context(err);
+    if (!context)
+        return NULL;
+    void *handle = libzmq.socket(context, type);
+    if (!handle) {
+        error_set_code(err, errno, "making a socket: %s", libzmq.strerror(errno));
+        return NULL;
+    }
+    struct zsocket *socket = xmalloc(sizeof *socket);
+    *socket = (struct zsocket){.handle = handle, .on_ready = on_ready, .data = data};
+    int fd;
+    libzmq.getsockopt(handle, ZMQ_FD, &fd, &(size_t){sizeof fd});
+    libzmq.msg_init(&socket->part);
+    zsocket_set_int(socket, ZMQ_LINGER, 0);
+    socket->readable = event_new(base, fd, EV_READ | EV_PERSIST, on_event, socket);
+    socket->next_turn = evtimer_new(base, on_event, socket);
+    event_add(socket->readable, NULL);
+    event_active(socket->readable, EV_READ, 0);
+    return socket;
+}
+
+void zsocket_free(struct zsocket *socket) {
+    if (!socket)
+        return;
+    event_free(socket->readable);
+    event_free(socket->next_turn);
+    libzmq.msg_close(&socket->part);
+    libzmq.close(socket->handle);
+    free(socket);
+}
+
+void *zsocket_handle(const struct zsocket *socket) {
+    return socket->handle;
+}
+
+/* An option that does not take could leave a link open to anyone, so that is fatal. */
+void zsocket_set(struct zsocket *socket, int option, struct str value) {
+    int status = libzmq.setsockopt(socket->handle, option, value.data, value.len);
+    assert(status == 0);
+}
+
+void zsocket_set_int(struct zsocket *socket, int option, int value) {
+    zsocket_set(socket, option, str_bytes(&value, sizeof value));
+}
+
+void zsocket_configure_link(struct zsocket *socket) {
+    int64_t max_bytes = LINK_FRAME_MAX_BYTES + CURVE_OVERHEAD_BYTES;
+    zsocket_set(socket, ZMQ_MAXMSGSIZE, str_bytes(&max_bytes, sizeof max_bytes));
+    zsocket_set_int(socket, ZMQ_RCVHWM, RECEIVE_QUEUE_FRAMES);
+    zsocket_set_int(socket, ZMQ_SNDHWM, SEND_QUEUE_FRAMES);
+    zsocket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS);
+}
+
+/* A timer, unlike an event made active, lets the loop poll its descriptors first. */
+static void schedule_turn(struct zsocket *socket) {
+    if (!evtimer_pending(socket->next_turn, NULL))
+        evtimer_add(socket->next_turn, &(struct timeval){0});
+}
+
+bool zsocket_send(struct zsocket *socket, struct str part, bool more) {
+    int status;
+    do
+        status = libzmq.send(socket->handle, part.data, part.len,
+                             ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0));
+    while (status < 0 && errno == EINTR);
+    int saved = errno;
+    schedule_turn(socket);
+    errno = saved;
+    return status >= 0;
+}
+
+bool zsocket_receive(struct zsocket *socket, struct str *part) {
+    int status;
+    do
+        status = libzmq.msg_recv(&socket->part, socket->handle, ZMQ_DONTWAIT);
+    while (status < 0 && errno == EINTR);
+    if (status < 0)
+        return false;
+    *part = str_bytes(libzmq.msg_data(&socket->part), libzmq.msg_size(&socket->part));
+    socket->turn_bytes += part->len + PART_COST_BYTES;
+    return true;
+}
+
+bool zsocket_has_more(struct zsocket *socket) {
+    return libzmq.msg_more(&socket->part);
+}
+
+int zsocket_source_fd(struct zsocket *socket) {
+    return libzmq.msg_get(&socket->part, ZMQ_SRCFD);
+}
+
+const char *zsocket_user_id(struct zsocket *socket) {
+    return libzmq.msg_gets(&socket->part, "User-Id");
+}
+
+bool zsocket_should_yield(struct zsocket *socket) {
+    if (socket->turn_bytes < TURN_BYTES)
+        return false;
+    schedule_turn(socket);
+    return true;
+}
+
+bool zsocket_is_writable(struct zsocket *socket) {
+    int events = 0;
+    while (libzmq.getsockopt(socket->handle, ZMQ_EVENTS, &events, &(size_t){sizeof events}) < 0 &&
+           errno == EINTR)
+        continue;
+    if (events & ZMQ_POLLIN)
+        schedule_turn(socket);
+    return events & ZMQ_POLLOUT;
+}
+
+size_t zsocket_wire_bytes(size_t frame_bytes) {
+    size_t sealed = frame_bytes + CURVE_OVERHEAD_BYTES;
+    return sealed + (sealed <= UINT8_MAX ? 2 : 9);
+}

@@ -1,0 +1,17 @@
+/* Resolves a target against the roster. */
+#pragma once
+#include "topology/match.h"
+#include "topology/roster.h"
+
+struct selection {
+    struct node **nodes; /* Each once. Valid until the roster next changes. */
+    size_t len, cap;
+    struct value
+        *warnings; /* Sentences about conflicts, clones and listed names that are unknown. */
+};
+
+/* Besides the matcher's types, `address` takes a list of addresses, and `relays` means all of them.
+ * O(1) for each name that is spelt out, and otherwise O(roster). */
+int select_nodes(struct roster *roster, const struct match_query *query, struct arena *arena,
+                 struct selection *selection, struct error *err);
+void selection_sort(struct selection *selection);
