@@ -77,7 +77,7 @@ static int run_run(struct cli *cli) {
     return runner ? call_runner(cli, runner) : -1;
 }
 
-const struct command command_run = {
+const struct command command_runner = {
     .name = "run",
     .salt_name = "salt-run",
     .operands = "RUNNER [ARGUMENT...]",
