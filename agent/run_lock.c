@@ -53,7 +53,7 @@ int run_lock_take(struct function_context *ctx, const char *function, bool queue
                      (int)getpid(), ctx->job.jid ? ctx->job.jid : "none");
     file_write_all(fd, str_bytes(note, strlen(note) + 1), err);
     *held = (struct held_lock){fd, 1};
-    fd = -1;
+    fd = -1; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it. */
     return 1;
 }
 

@@ -3,6 +3,7 @@
 #include "agent/step.h"
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/glob.h"
 
 #include <time.h>
 
@@ -177,6 +178,16 @@ static struct value *required_by(const struct runner *r, const struct plan_step 
     return required;
 }
 
+bool runner_is_disabled(const struct function_context *ctx, const char *name, struct error *err) {
+    const struct value *globs = value_get(ctx->grains, "state_runs_disabled");
+    for (size_t i = 0; globs && globs->type == VALUE_LIST && i < globs->list.len; i++)
+        if (glob_matches(args_as_str(ctx->arena, globs->list.items[i]).data, name)) {
+            error_format(err, 0, "%s is disabled by the grain state_runs_disabled", name);
+            return true;
+        }
+    return false;
+}
+
 static const struct state_def *find_def(const struct plan_step *step, struct error *err) {
     CLEANUP(freep) char *name = xasprintf("%s.%s", step->module, step->function);
     return state_find(str_of(name), err);
@@ -200,7 +211,7 @@ static void run_open(struct runner *r, struct plan_turn turn, bool triggered, st
     struct error err;
     struct state_call call = {find_def(step, &err), .dependents = r->records[turn.step].dependents,
                               .dry_run = r->options->dry_run || turn.is_preview};
-    if (!call.def) {
+    if (!call.def || runner_is_disabled(r->ctx, call.def->name, &err)) {
         entry->result.state = step_verdict(r->arena, step, STATE_FAILED, err.text);
         return;
     }

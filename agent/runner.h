@@ -17,3 +17,6 @@ struct runner_report {
 /* `plan` has been ordered. */
 struct runner_report runner_run(struct function_context *ctx, const struct plan *plan,
                                 const struct runner_options *options);
+/* Whether the operator has switched off `name`: a state, an SLS, or "highstate". Sets `err` if so.
+ */
+bool runner_is_disabled(const struct function_context *ctx, const char *name, struct error *err);

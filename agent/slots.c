@@ -58,7 +58,7 @@ static struct value *evaluate(struct function_context *ctx, struct str slot, str
         result = value_traverse(result, str_slice(path, 1, path.len), STR("."));
         result = result ? result : value_null(ctx->arena);
     }
-    if (!value_is(result, VALUE_STR) || !rest.len)
+    if (!result || result->type != VALUE_STR || !rest.len)
         return result;
     return value_printf(ctx->arena, "%s%.*s", result->str.data, STR_ARG(str_trim(rest)));
 }

@@ -6,8 +6,11 @@
 #include "agent/slots.h"
 #include "base/buf.h"
 
+#include <errno.h>
+#include <math.h>
 #include <sodium.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The arguments that every state takes. */
@@ -106,7 +109,7 @@ static int bind_common(struct attempt *a, struct error *err) {
     const struct value *retry = a->common->retry;
     if (!value_truthy(retry))
         return 0;
-    a->retry = args_bind(arena, retry_spec, NULL, retry->type == VALUE_MAP ? retry : NULL,
+    a->retry = args_bind(arena, retry_spec, NULL, value_is(retry, VALUE_MAP) ? retry : NULL,
                          a->warnings, err);
     return a->retry ? 0 : error_wrap(err, "retry");
 }
@@ -147,8 +150,9 @@ static struct step_result attempt_once(struct attempt *a) {
 
 static void pause_between(const struct retry_args *retry) {
     double seconds = retry->interval + retry->splay * randombytes_uniform(1001) / 1000;
-    for (; seconds > 0; seconds -= 1)
-        usleep(seconds >= 1 ? 1000000 : (useconds_t)(seconds * 1e6));
+    seconds = fmin(fmax(seconds, 0), INT32_MAX);
+    struct timespec rest = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
+    TEMP_FAILURE_RETRY(nanosleep(&rest, &rest));
 }
 
 static struct step_result attempt_all(struct attempt *a) {

@@ -69,7 +69,7 @@ static void add_block(struct output *out, struct str text, size_t column) {
 }
 
 static void add_any(struct output *out, const struct value *value, size_t column) {
-    if (value_is(value, VALUE_STR))
+    if (value && value->type == VALUE_STR)
         add_block(out, str_trim(value->str), column);
     else if (value)
         output_add_value(out, value);

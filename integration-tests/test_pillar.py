@@ -121,6 +121,7 @@ EXPRESSIONS = {
     "salt.slsutil.merge({'a': {'x': 1}}, {'a': {}}, strategy='overwrite')": {"a": {}},
     "salt.slsutil.merge_all([{'l': [1]}, {'l': [2]}], merge_lists=True)": {"l": [1, 2]},
     "salt.slsutil.update({'a': 1}, {'b': 2})": {"a": 1, "b": 2},
+    "salt.defaults.get('lib:a:b')": 1,
     "salt.defaults.merge({'a': 1}, None)": {"a": 1},
     "salt.defaults.update({'a': {'x': 1}}, {'x': 0, 'y': 0})": {"a": {"x": 1, "y": 0}},
     "salt.slsutil.serialize('yaml', {'b': [1], 'a': 2})": "a: 2\nb: [1]",
@@ -133,6 +134,9 @@ EXPRESSIONS = {
     "salt.environ.get('NO_SUCH_VARIABLE', 1)": 1,
     "salt.random.get_str(3, chars='é')": "ééé",
     "salt.random.rand_int(4, 4)": 4,
+    "salt.network.ip_addrs('lo', cidr='127.0.0.1')": ["127.0.0.1"],
+    "'127.0.0.1' in salt.network.ip_addrs()": False,
+    "salt.status.time('%Y%%') | length": 5,
     "salt.log.debug('hello')": True,
 }
 
@@ -140,6 +144,7 @@ EXPRESSIONS = {
 def test_functions_that_templates_call(node):
     put(node, a="tier: gold\napp: {zone: pillar, ports: [80, 443]}")
     node.write("states/lib/note", "{{ tpldir }}")
+    node.write("states/lib/defaults.yaml", "a: {b: 1}")
     values = ", ".join(EXPRESSIONS)
     state = json.dumps({"a": {"test.nop": [{"values": "HERE"}]}})
     node.write("states/s.sls", state.replace('"HERE"', f"{{{{ [{values}] | tojson }}}}"))

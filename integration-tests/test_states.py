@@ -329,6 +329,21 @@ def test_failhard(tree):
     assert tree.summary(text, "failhard=True") == "a!"
 
 
+def test_a_grain_disables_states(tree):
+    tree.node.configure(grains={"state_runs_disabled": ["test.succeed*", "off", "highstate"]})
+    assert tree.summary(CAUSES) == "changed! steady broken!"
+    assert "disabled" in tree.problems("state.apply", "s,off")
+    assert "disabled" in tree.problems("state.apply")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_any_line_ending_gives_the_same_text(tree, ending):
+    tree.put(
+        "s.sls", ending.join(["a:", " test.nop:", " - comment: |", "     {{ 1 }}", "     2", ""])
+    )
+    assert tree.results("state.apply", "s")["a"]["comment"] == "1\n2\n"
+
+
 def test_exit_codes(tree):
     def code(text):
         tree.put("s.sls", text)

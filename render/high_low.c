@@ -75,7 +75,7 @@ static void add_declaration(struct chunks *chunks, struct value_entry id,
         }
     }
     value_set(low, "fun", function);
-    if (value_truthy(names))
+    if (names && names->list.len)
         add_names(chunks, low, names);
     else
         add_chunk(chunks, low, 0);

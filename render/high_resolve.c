@@ -169,7 +169,7 @@ static void amend(struct arena *arena, struct value *arguments, const struct val
 static struct value *body_to_extend(struct resolver *r, const struct value *id,
                                     const struct value *module) {
     struct value *body = high_is_private(id) ? NULL : value_find(r->high, id);
-    if (body)
+    if (body || !r->len)
         return body;
     const struct plan_group *found = find(r, (struct reference){module->str.data, id->str.data});
     return found->len == 1 ? value_find(r->high, r->declarations[found->steps[0]].id) : NULL;

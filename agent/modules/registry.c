@@ -16,11 +16,13 @@
     X(log) \
     X(match) \
     X(merge) \
+    X(network) \
     X(pillar) \
     X(random) \
     X(saltutil) \
     X(slsutil) \
     X(state) \
+    X(status) \
     X(sys) \
     X(test)
 /* clang-format on */

@@ -234,7 +234,38 @@ static struct value *slsutil_findup(struct function_context *ctx, const void *ar
     return NULL;
 }
 
+static const struct arg_spec defaults_spec[] = {
+    ARG_AS("key", struct slsutil_args, text, ARG_STR,
+           "A folder of the state tree, then a path: nginx:port.", .required = true),
+    ARG_AS("default", struct slsutil_args, value, ARG_ANY, "The value of an absent key.",
+           .fallback = ""),
+    {0},
+};
+
+static struct value *defaults_get(struct function_context *ctx, const void *args,
+                                  struct error *err) {
+    static const char *const formats[] = {"yaml", "json"};
+    const struct slsutil_args *a = args;
+    struct renderer *renderer = content_renderer(ctx, err);
+    struct str path = a->text, folder = {0};
+    str_next_field(&path, ':', &folder);
+    struct value *data = NULL;
+    for (size_t i = 0; !data && i < COUNT_OF(formats); i++) {
+        struct render_input input = {
+            content_saltenv(ctx, NULL),
+            arena_printf(ctx->arena, "%.*s/defaults.%s", STR_ARG(folder), formats[i]),
+            .pipeline = formats[i]};
+        if (!renderer || renderer_data(renderer, &input, &data, err) < 0)
+            return NULL;
+    }
+    if (data && path.len)
+        data = value_traverse(data, path, STR(":"));
+    return data ? data : a->value;
+}
+
 const struct function_def slsutil_functions[] = {
+    {"defaults.get", defaults_get, defaults_spec,
+     .doc = "Return a value from a formula's defaults.yaml or defaults.json."},
     {"slsutil.boolstr", slsutil_boolstr, boolstr_spec,
      .doc = "Spell a truth value as a config file wants it."},
     {"slsutil.deserialize", slsutil_deserialize, deserialize_spec,

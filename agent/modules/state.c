@@ -240,6 +240,13 @@ static struct value *no_states(struct session *s) {
 }
 
 static struct value *run_tree(struct session *s) {
+    struct error err;
+    const struct value *names = split_at_commas(s->arena, s->args->mods);
+    if (!names->list.len && runner_is_disabled(s->ctx, "highstate", &err))
+        return complain(s, &err);
+    for (size_t i = 0; i < names->list.len; i++)
+        if (runner_is_disabled(s->ctx, names->list.items[i]->str.data, &err))
+            return complain(s, &err);
     struct value *high = gather(s);
     if (high && !high->map.len && !s->args->mods.len)
         return no_states(s);

@@ -96,7 +96,8 @@ static void take_source(struct parser *p, struct str source) {
     if (source.len > MAX_SOURCE_BYTES)
         jinja_refuse(p, 1, "the template is larger than %d MiB", MAX_SOURCE_BYTES >> 20);
     template->had_bom = str_starts_with(source, STR("\xef\xbb\xbf"));
-    template->had_final_newline = str_ends_with(source, STR("\n"));
+    template->had_final_newline =
+        str_ends_with(source, STR("\n")) || str_ends_with(source, STR("\r"));
     source = str_slice(source, template->had_bom ? 3 : 0, source.len);
     for (ptrdiff_t at; (at = str_find(source, STR("\r"))) >= 0;) {
         buf_add(&p->text, str_slice(source, 0, (size_t)at));
