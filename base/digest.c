@@ -124,3 +124,11 @@ int digest_fd(enum digest_type type, int fd, char hex[DIGEST_HEX_SIZE], struct e
     digest_finish(&digest, hex);
     return result;
 }
+
+int digest_whole_fd(enum digest_type type, int fd, char hex[DIGEST_HEX_SIZE], struct error *err) {
+    if (lseek(fd, 0, SEEK_SET) < 0)
+        return error_errno(err, "seeking");
+    if (digest_fd(type, fd, hex, err) < 0)
+        return -1;
+    return lseek(fd, 0, SEEK_SET) < 0 ? error_errno(err, "seeking") : 0;
+}

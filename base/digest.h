@@ -47,3 +47,5 @@ int digest_str(enum digest_type type, struct str data, char hex[DIGEST_HEX_SIZE]
                struct error *err);
 /* Reads `fd` from its offset to its end, in bounded memory. */
 int digest_fd(enum digest_type type, int fd, char hex[DIGEST_HEX_SIZE], struct error *err);
+/* The same for all of a file, whose offset is left at its start. */
+int digest_whole_fd(enum digest_type type, int fd, char hex[DIGEST_HEX_SIZE], struct error *err);

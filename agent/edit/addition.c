@@ -56,11 +56,8 @@ int addition_transform(struct arena *scratch, const void *raw, struct str text, 
     CLEANUP(buf_free) struct buf added = {0};
     for (size_t i = 0; i < args->chunks->list.len; i++) {
         struct str chunk = args_as_str(scratch, args->chunks->list.items[i]);
-        if (args->rule == ADD_ALWAYS)
-            buf_printf(&added, "%.*s\n", STR_ARG(chunk));
-        else if (args->rule == ADD_UNLESS_HEADER ||
-                 !(args->rule == ADD_UNLESS_SIMILAR ? has_similar : addition_is_present)(text,
-                                                                                         chunk))
+        if (args->rule == ADD_UNLESS_HEADER ||
+            !(args->rule == ADD_UNLESS_SIMILAR ? has_similar : addition_is_present)(text, chunk))
             lines_add(&added, chunk);
     }
     if (args->rule == ADD_UNLESS_HEADER && opens_with(text, buf_str(&added)))

@@ -43,15 +43,6 @@ static bool uses_crlf(struct str text) {
     return any;
 }
 
-static void add_with_endings(struct buf *out, struct str text, struct str ending) {
-    for (struct str line; lines_next(&text, &line);) {
-        struct str bare = lines_chomp(line);
-        buf_add(out, bare);
-        if (bare.len < line.len)
-            buf_add(out, ending);
-    }
-}
-
 int edit_read(const char *path, bool raw, struct buf *out, struct error *err) {
     CLEANUP(buf_free) struct buf bytes = {0};
     struct stat status;
@@ -59,7 +50,7 @@ int edit_read(const char *path, bool raw, struct buf *out, struct error *err) {
         return -1;
     struct str text = utf8_without_bom(buf_str(&bytes));
     if (!raw && uses_crlf(text))
-        add_with_endings(out, text, STR("\n"));
+        lines_add_ending(out, text, STR("\n"));
     else
         buf_add(out, text);
     return 0;
@@ -73,12 +64,12 @@ static int transform(const struct edit *edit, struct str before, struct buf *aft
     struct str text = utf8_without_bom(before);
     bool crlf = !edit->raw && uses_crlf(text);
     if (crlf)
-        add_with_endings(&clean, text, STR("\n"));
+        lines_add_ending(&clean, text, STR("\n"));
     if (edit->transform(scratch, edit->args, crlf ? buf_str(&clean) : text, &edited, err) < 0)
         return error_wrap(err, "editing %s", edit->path);
     buf_add(after, str_slice(before, 0, before.len - text.len));
     if (crlf)
-        add_with_endings(after, buf_str(&edited), STR("\r\n"));
+        lines_add_ending(after, buf_str(&edited), STR("\r\n"));
     else
         buf_add(after, buf_str(&edited));
     return 0;

@@ -62,7 +62,6 @@ struct addition_args {
         ADD_UNLESS_SIMILAR, /* Unless the file has the chunk, give or take white space. */
         ADD_UNLESS_PRESENT, /* Unless it has just those lines. */
         ADD_UNLESS_HEADER,  /* Unless it opens with all the chunks. */
-        ADD_ALWAYS,
     } rule;
 };
 edit_transform addition_transform;

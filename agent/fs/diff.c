@@ -114,7 +114,7 @@ void diff_add(struct buf *out, struct str before, struct str after) {
     struct side a = split(arena, &symbols, before), b = split(arena, &symbols, after);
     const int32_t *partners = align(arena, a.sequence, b.sequence, (int32_t)symbols.len);
     struct changes changes = list_changes(arena, partners, a.sequence.len, b.sequence.len);
-    buf_add_text(out, "--- \n+++ \n");
+    buf_add_text(out, DIFF_HEAD);
     for (size_t first = 0, i = 0; i < changes.len; i++) {
         if (i + 1 == changes.len || changes.items[i + 1].a - changes.items[i].a_end > 2 * CONTEXT) {
             add_hunk(out, &a, &b, &changes.items[first], &changes.items[i]);

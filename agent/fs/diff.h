@@ -6,8 +6,9 @@
 
 /* Larger content is said to differ, but not how. */
 #define DIFF_MAX_BYTES ((size_t)16 << 20)
+#define DIFF_HEAD "--- \n+++ \n"
 
-/* Appends nothing if the texts are equal, else "--- \n+++ \n" and hunks with three lines of
+/* Appends nothing if the texts are equal, else DIFF_HEAD and hunks with three lines of
  * context. Time is close to linear; the price is that a diff may not be the shortest. */
 void diff_add(struct buf *out, struct str before, struct str after);
 /* The same as a string, or a short notice for content that is binary, too large or not to `show`.

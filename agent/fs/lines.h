@@ -32,3 +32,13 @@ static inline void lines_add(struct buf *out, struct str text) {
         buf_add_char(out, '\n');
     }
 }
+
+/* Appends `text` with `ending` in place of each LF or CRLF. */
+static inline void lines_add_ending(struct buf *out, struct str text, struct str ending) {
+    for (struct str line; lines_next(&text, &line);) {
+        struct str bare = lines_chomp(line);
+        buf_add(out, bare);
+        if (bare.len < line.len)
+            buf_add(out, ending);
+    }
+}

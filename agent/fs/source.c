@@ -130,20 +130,11 @@ int source_learn_hash(struct function_context *ctx, struct source *source, struc
     return 0;
 }
 
-/* Leaves `fd` at its start. */
-static int hash_whole(enum digest_type type, int fd, char hex[DIGEST_HEX_SIZE], struct error *err) {
-    if (lseek(fd, 0, SEEK_SET) < 0)
-        return error_errno(err, "seeking");
-    if (digest_fd(type, fd, hex, err) < 0)
-        return -1;
-    return lseek(fd, 0, SEEK_SET) < 0 ? error_errno(err, "seeking") : 0;
-}
-
 static int verify(const struct source *source, int fd, struct error *err) {
     char hex[DIGEST_HEX_SIZE];
     if (!*source->hash)
         return 0;
-    if (hash_whole(source->hash_type, fd, hex, err) < 0)
+    if (digest_whole_fd(source->hash_type, fd, hex, err) < 0)
         return error_wrap(err, "checking %s", source->url);
     if (strcmp(hex, source->hash) != 0)
         return error_set(err, "the %s checksum of %s is %s, which does not match source_hash %s",
@@ -299,27 +290,69 @@ int source_text(struct function_context *ctx, struct source *source, const char 
 
 static int has_hash(int fd, enum digest_type type, const char *wanted, struct error *err) {
     char hex[DIGEST_HEX_SIZE];
-    return hash_whole(type, fd, hex, err) < 0 ? -1 : strcmp(hex, wanted) == 0;
+    return digest_whole_fd(type, fd, hex, err) < 0 ? -1 : strcmp(hex, wanted) == 0;
+}
+
+int source_sha256(struct function_context *ctx, struct source *source, char hex[DIGEST_HEX_SIZE],
+                  struct error *err) {
+    if (source->kind != SOURCE_SALT) {
+        CLEANUP(closep) int fd = source_open(ctx, source, NULL, err);
+        return fd < 0 ? -1 : digest_fd(DIGEST_SHA256, fd, hex, err);
+    }
+    struct files_info info;
+    if (salt_info(ctx, source, &info, err) < 0)
+        return -1;
+    sodium_bin2hex(hex, DIGEST_HEX_SIZE, info.sha256, sizeof info.sha256);
+    source->size = info.size;
+    return 0;
 }
 
 int source_matches(struct function_context *ctx, struct source *source, int fd, uint64_t size,
                    struct error *err) {
-    char hex[DIGEST_HEX_SIZE];
-    if (source->kind == SOURCE_SALT) {
-        struct files_info info;
-        if (salt_info(ctx, source, &info, err) < 0)
-            return -1;
-        sodium_bin2hex(hex, sizeof hex, info.sha256, sizeof info.sha256);
-        return info.size == size ? has_hash(fd, DIGEST_SHA256, hex, err) : 0;
-    }
     if (source_learn_hash(ctx, source, err) < 0)
         return -1;
     if (*source->hash)
         return has_hash(fd, source->hash_type, source->hash, err);
-    CLEANUP(closep) int own = source_open(ctx, source, NULL, err);
-    if (own < 0 || hash_whole(DIGEST_SHA256, own, hex, err) < 0)
+    char hex[DIGEST_HEX_SIZE];
+    if (source_sha256(ctx, source, hex, err) < 0)
         return -1;
-    return has_hash(fd, DIGEST_SHA256, hex, err);
+    return source->kind == SOURCE_SALT && source->size != size
+               ? 0
+               : has_hash(fd, DIGEST_SHA256, hex, err);
+}
+
+/* The list may be a master's, and what is made from it must stay inside its folder. */
+static bool lies_inside(const char *folder, const char *path) {
+    size_t len = strlen(folder);
+    if (len && (strncmp(path, folder, len) != 0 || path[len++] != '/'))
+        return false;
+    for (struct str rest = str_of(path + len), part; str_next_field(&rest, '/', &part);)
+        if (!part.len || str_is(part, ".") || str_is(part, ".."))
+            return false;
+    return path[len] && *tree_basename(path);
+}
+
+int source_list(struct function_context *ctx, struct source *folder, struct files_list *list,
+                struct error *err) {
+    if (folder->kind != SOURCE_SALT)
+        return error_set(err, "the source %s is not a salt:// URL", folder->url);
+    folder->path = tree_normalize(ctx->arena, folder->path);
+    if (strcmp(folder->path, ".") == 0)
+        folder->path = "";
+    const struct files *files = content_files(ctx, err);
+    if (!files || files_list(files, ctx->arena, folder->env, str_of(folder->path), list, err) < 0)
+        return other_failure(err);
+    for (size_t i = 0; i < list->len; i++)
+        if (!lies_inside(folder->path, list->items[i].path))
+            return error_set(err, "the list of %s holds the stray path '%s'", folder->url,
+                             list->items[i].path);
+    return 0;
+}
+
+struct source source_of_entry(struct arena *arena, const struct source *folder,
+                              const struct files_entry *entry) {
+    return (struct source){SOURCE_SALT, arena_printf(arena, "salt://%s", entry->path), entry->path,
+                           .env = folder->env};
 }
 
 int source_mode(struct function_context *ctx, struct source *source, struct error *err) {

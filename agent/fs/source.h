@@ -5,6 +5,7 @@
 #pragma once
 #include "agent/function.h"
 #include "base/digest.h"
+#include "render/files.h"
 
 #include <sys/types.h>
 
@@ -40,6 +41,7 @@ struct source {
     /* Private. */
     struct source_options options;
     const char *download;
+    uint64_t size;
     bool hash_known;
 };
 
@@ -66,6 +68,14 @@ int source_text(struct function_context *ctx, struct source *source, const char 
  * nothing is transferred. The offset of `fd` is left anywhere. */
 int source_matches(struct function_context *ctx, struct source *source, int fd, uint64_t size,
                    struct error *err);
+/* Transfers nothing of a salt:// source. */
+int source_sha256(struct function_context *ctx, struct source *source, char hex[DIGEST_HEX_SIZE],
+                  struct error *err);
+/* Fills the zeroed `list` as files_list does for a salt:// `folder`, whose path it normalises. */
+int source_list(struct function_context *ctx, struct source *folder, struct files_list *list,
+                struct error *err);
+struct source source_of_entry(struct arena *arena, const struct source *folder,
+                              const struct files_entry *entry);
 /* The permission bits that a salt:// or local source has, or -1. */
 int source_mode(struct function_context *ctx, struct source *source, struct error *err);
 /* Where a remote source is, or would be, in the cache. */

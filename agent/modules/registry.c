@@ -9,9 +9,18 @@
 #define EACH_TABLE(X) \
     X(cmd) \
     X(config) \
+    X(cp) \
+    X(cp_list) \
+    X(cp_receive) \
     X(environ) \
+    X(file_change) \
+    X(file_find) \
+    X(file_path) \
+    X(file_status) \
+    X(file_text) \
     X(grains) \
     X(grains_edit) \
+    X(hashutil) \
     X(key) \
     X(log) \
     X(match) \

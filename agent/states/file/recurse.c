@@ -1,5 +1,4 @@
 /* file.recurse: a folder of the state tree, kept on the machine. */
-#include "agent/content.h"
 #include "agent/fs/filter.h"
 #include "agent/fs/tree.h"
 #include "agent/states/file/clean.h"
@@ -124,7 +123,7 @@ static int inspect_link(struct mirror *mirror, const char *path, const char *tar
     return verdict;
 }
 
-static int inspect_file(struct mirror *mirror, const char *path, const char *origin,
+static int inspect_file(struct mirror *mirror, const char *path, const struct files_entry *entry,
                         struct error *err) {
     struct state *state = mirror->state;
     const struct recurse_args *args = mirror->args;
@@ -136,8 +135,7 @@ static int inspect_file(struct mirror *mirror, const char *path, const char *ori
         return -1;
     task.file->exists = !task.is_new;
     struct source *source = arena_alloc(state->arena, sizeof *source);
-    *source = (struct source){SOURCE_SALT, arena_printf(state->arena, "salt://%s", origin), origin,
-                              .env = mirror->folder.env};
+    *source = source_of_entry(state->arena, &mirror->folder, entry);
     if (place_take_source(state, task.file, source, args->template, &args->templating,
                           mirror->keep_mode, err) < 0)
         return -1;
@@ -161,11 +159,6 @@ static int inspect_entry(struct mirror *mirror, const struct files_entry *entry,
     struct arena *arena = mirror->state->arena;
     struct str prefix = str_of(mirror->folder.path);
     const char *relative = entry->path + prefix.len + (prefix.len > 0);
-    /* The list may be a master's, and must not name a path outside the folder. */
-    if (strlen(entry->path) <= prefix.len || *relative == '/' ||
-        strstr(arena_printf(arena, "/%s/", relative), "/../"))
-        return error_set(err, "the list of %s holds the stray path '%s'", mirror->folder.url,
-                         entry->path);
     bool is_link = entry->link && mirror->args->keep_symlinks;
     if (is_link)
         value_set_bool(mirror->links, relative, true);
@@ -182,15 +175,15 @@ static int inspect_entry(struct mirror *mirror, const struct files_entry *entry,
         return -1;
     value_set_bool(mirror->own, path, true);
     return is_link ? inspect_link(mirror, path, entry->link, err)
-                   : inspect_file(mirror, path, entry->path, err);
+                   : inspect_file(mirror, path, entry, err);
 }
 
 /* An empty list may be that of an empty folder, which only its parent's list can tell. */
-static int is_listed(const struct files *files, struct arena *arena, const struct source *folder,
-                     struct error *err) {
+static int is_listed(struct function_context *ctx, const struct source *folder, struct error *err) {
+    struct source parent = *folder;
     struct files_list siblings = {0};
-    if (files_list(files, arena, folder->env, str_of(tree_dirname(arena, folder->path)), &siblings,
-                   err) < 0)
+    parent.path = tree_dirname(ctx->arena, folder->path);
+    if (source_list(ctx, &parent, &siblings, err) < 0)
         return -1;
     for (size_t i = 0; i < siblings.len; i++)
         if (siblings.items[i].is_folder && strcmp(siblings.items[i].path, folder->path) == 0)
@@ -199,27 +192,19 @@ static int is_listed(const struct files *files, struct arena *arena, const struc
 }
 
 static int list_source(struct mirror *mirror, struct files_list *list, struct error *err) {
-    struct state *state = mirror->state;
-    struct source *folder = &mirror->folder;
+    struct function_context *ctx = mirror->state->ctx;
     struct source_options options = {.saltenv = mirror->args->saltenv};
-    const struct files *files = content_files(state->ctx, err);
     CLEANUP(buf_free) struct buf tried = {0};
-    for (size_t i = 0; files && i < mirror->args->source.len; i++) {
-        if (source_named(state->ctx, mirror->args->source.items[i], &options, folder, err) < 0)
+    for (size_t i = 0; i < mirror->args->source.len; i++) {
+        if (source_named(ctx, mirror->args->source.items[i], &options, &mirror->folder, err) < 0 ||
+            source_list(ctx, &mirror->folder, list, err) < 0)
             return -1;
-        if (folder->kind != SOURCE_SALT)
-            return error_set(err, "the source %s is not a salt:// URL", folder->url);
-        folder->path = tree_normalize(state->arena, folder->path);
-        if (strcmp(folder->path, ".") == 0)
-            folder->path = "";
-        if (files_list(files, state->arena, folder->env, str_of(folder->path), list, err) < 0)
-            return -1;
-        int found = list->len ? 1 : is_listed(files, state->arena, folder, err);
+        int found = list->len ? 1 : is_listed(ctx, &mirror->folder, err);
         if (found)
             return found;
-        buf_printf(&tried, "%s%s", i ? " or " : "", folder->url);
+        buf_printf(&tried, "%s%s", i ? " or " : "", mirror->folder.url);
     }
-    return files ? error_set(err, "the directory %s does not exist", buf_text(&tried)) : -1;
+    return error_set(err, "the directory %s does not exist", buf_text(&tried));
 }
 
 static int inspect_all(struct mirror *mirror, struct error *err) {
