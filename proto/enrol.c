@@ -9,8 +9,8 @@ const char *verdict_text(int64_t code) {
         [VERDICT_ACCEPTED] = "our key is accepted",
         [VERDICT_PENDING] = "our key is pending there; accept it with salt-key -a",
         [VERDICT_REJECTED] = "our key was rejected there",
-        [VERDICT_DENIED] = "our key was denied, because another key holds our name there; if this "
-                           "node's key changed, delete the old one with salt-key -d",
+        [VERDICT_DENIED] = ("our key was denied, because another key holds our name there; if this "
+                            "node's key changed, delete the old one with salt-key -d"),
         [VERDICT_NO_RELAYS] = "it admits no relays; set order_masters: True in its config",
         [VERDICT_LOOP] = "that would make a loop, because it is this node or lies below it",
         [VERDICT_TOO_MANY_KEYS] = "it has too many pending keys (max_pending_keys)",

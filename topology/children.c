@@ -181,7 +181,8 @@ static void on_ping(struct children *children, struct session *session,
         status->skew_s = (int32_t)skew_s;
         publish_own_route(children, session);
     }
-    tell(children, session, &(struct message){.type = MESSAGE_PONG, .ping = {ping->ping.stamp_us}});
+    tell(children, session,
+         &(struct message){.type = MESSAGE_PONG, .ping.stamp_us = ping->ping.stamp_us});
 }
 
 static void take_card(struct children *children, const struct session *session, struct node *node,

@@ -175,7 +175,7 @@ static int handle(struct parents *parents, struct parent *parent, const struct m
         return error_set(err, "it ended the link: %.*s", STR_ARG(message->bye.reason));
     case MESSAGE_PING:
         tell(parents, parent,
-             &(struct message){.type = MESSAGE_PONG, .ping = {message->ping.stamp_us}});
+             &(struct message){.type = MESSAGE_PONG, .ping.stamp_us = message->ping.stamp_us});
         return 0;
     case MESSAGE_PONG:
         measure_round_trip(parents->self, parent, message->ping.stamp_us);
