@@ -1,19 +1,22 @@
 /* The seal is a keyed BLAKE2b tag, or for a secret note the nonce and tag of XChaCha20-Poly1305
- * under a subkey. Both cover the type, so a note cannot be turned round, and the address. */
+ * under a subkey. Both cover the type, so a note cannot be turned round; the issuer's id, since a
+ * relay can present one key under several; and the address. */
 #include "proto/note.h"
 
 #include "proto/address.h"
 
 #include <assert.h>
+#include <endian.h>
 #include <sodium.h>
 
 enum {
     TAG_BYTES = 16,
+    ADDRESS_AT = 11,
     NONCE_BYTES = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES,
 };
 
 struct header {
-    unsigned char bytes[3 + NAME_MAX_BYTES + 1];
+    unsigned char bytes[ADDRESS_AT + NAME_MAX_BYTES + 1];
     size_t len;
 };
 
@@ -21,10 +24,12 @@ static void header_init(struct header *header, const struct message *message) {
     struct str address = message->note.address;
     assert(address.len <= NAME_MAX_BYTES + 1);
     header->bytes[0] = (unsigned char)message->type;
-    header->bytes[1] = (unsigned char)(address.len >> 8);
-    header->bytes[2] = (unsigned char)address.len;
-    memcpy(header->bytes + 3, address.data, address.len);
-    header->len = 3 + address.len;
+    uint64_t issuer = htobe64((uint64_t)message->note.issuer);
+    memcpy(header->bytes + 1, &issuer, sizeof issuer);
+    header->bytes[ADDRESS_AT - 2] = (unsigned char)(address.len >> 8);
+    header->bytes[ADDRESS_AT - 1] = (unsigned char)address.len;
+    memcpy(header->bytes + ADDRESS_AT, address.data, address.len);
+    header->len = ADDRESS_AT + address.len;
 }
 
 static void compute_tag(const struct header *header, struct str body, const struct key *pair,

@@ -7,7 +7,9 @@
 #include <sys/param.h>
 
 enum {
-    ROW_BYTES = 256 << 10
+    ROW_BYTES = 256 << 10,
+    HELD_FREELY = 1 << 16,
+    HELD_SHARE = 2 * ROSTER_MAX_FEEDS, /* In references to one node. Each held note is one. */
 };
 
 static struct str jid_of(const void *job) {
@@ -213,6 +215,9 @@ void ledger_resume(struct ledger *ledger, struct job *job, int64_t remaining_ms)
 }
 
 void ledger_send_when_stored(struct ledger *ledger, struct held_note note) {
+    /* A flood behind a slow store costs only its own replies, which are all asked for again. */
+    if (ledger->held_len >= HELD_FREELY && note.to->refs > HELD_SHARE)
+        return;
     node_hold(note.to);
     ledger->held = xgrow(ledger->held, ledger->held_len, &ledger->held_cap, sizeof *ledger->held);
     ledger->held[ledger->held_len++] = note;

@@ -1,0 +1,8 @@
+# The calls that topology's tests stand in the way of, with no hook in the product.
+if(MANGROVE_TESTS)
+    # topology/tests/keys.c remembers the results of these.
+    foreach(name key_verify key_to_link identity_sign identity_pair_key)
+        target_link_options(topology_testing INTERFACE
+                            LINKER:--wrap=${name},--undefined=__wrap_${name})
+    endforeach()
+endif()
