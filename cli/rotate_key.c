@@ -1,6 +1,14 @@
 /* mangrove rotate-key. */
+#include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/master.h"
+
+#include <unistd.h>
+
+enum {
+    RESTART_WAIT_MS = 60 * 1000,
+    RESTART_POLL_US = 10 * 1000,
+};
 
 struct rotate_options {
     bool yes;
@@ -10,6 +18,19 @@ static const struct option_spec rotate_specs[] = {
     OPTION('y', "yes", OPTION_FLAG, struct rotate_options, yes, NULL, "Ask no question."),
     {0},
 };
+
+/* The master restarts to take up its key, and the operator's next command must find it serving. */
+static int wait_for_key(struct cli *cli, const char *fingerprint) {
+    for (int64_t end_ms = clock_monotonic_ms() + RESTART_WAIT_MS; clock_monotonic_ms() < end_ms;
+         usleep(RESTART_POLL_US)) {
+        if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+            continue;
+        const struct value *keys = master_call_one(cli, master_request(cli, "keys"), VALUE_MAP);
+        if (value_is_text(value_get(keys, "local"), fingerprint))
+            return 0;
+    }
+    return error_set(&cli->err, "the master has not come back with its new key; see its log");
+}
 
 static int run_rotate_key(struct cli *cli) {
     const struct rotate_options *options = cli->options;
@@ -26,9 +47,9 @@ static int run_rotate_key(struct cli *cli) {
     const struct value *reply = master_call_one(cli, master_request(cli, "rotate_key"), VALUE_MAP);
     if (!reply)
         return -1;
-    output_say(&cli->out, "The new fingerprint is:\n%s\n",
-               value_get_text(reply, "fingerprint", ""));
-    return 0;
+    const char *fingerprint = value_get_text(reply, "fingerprint", "");
+    output_say(&cli->out, "The new fingerprint is:\n%s\n", fingerprint);
+    return wait_for_key(cli, fingerprint);
 }
 
 const struct command command_rotate_key = {
