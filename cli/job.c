@@ -82,7 +82,8 @@ int job_publish(struct job *job, const struct value *request) {
     }
     if (event.kind != CLIENT_ITEM)
         return error_set(&cli->err, "the master's reply to 'publish' cannot be read");
-    master_warnings(cli, event.value);
+    if (!job->hides_warnings)
+        master_warnings(cli, event.value);
     job->targets = value_get_int(event.value, "targets", 0);
     job->jid = job->targets ? value_get_text(event.value, "jid", NULL) : NULL;
     job->pure = flag_of(event.value, "pure");

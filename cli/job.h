@@ -11,6 +11,7 @@ struct job {
     int64_t targets;
     int64_t timeout_ms;
     bool pure, batched;
+    bool hides_warnings; /* The caller may set this. */
 };
 
 /* A job whose values stay in the command's arena. */

@@ -27,10 +27,10 @@ struct trace {
     const char *problem; /* With the latest ping. */
 };
 
-static void show_route(const struct trace *trace, const struct value *route) {
+static void show_route(const struct trace *trace, const struct value *route, bool pinned) {
     struct cli *cli = trace->cli;
-    const char *state = flag_of(route, "up") && flag_of(route, "in_use") ? "in use" : NULL;
-    output_say(&cli->out, "  %-8s %s", state ?: tree_state(route), cli->conf->id);
+    const char *state = flag_of(route, "in_use") ? "in use" : (pinned ? "standby" : "unused");
+    output_say(&cli->out, "  %-8s %s", flag_of(route, "up") ? state : "down", cli->conf->id);
     for (struct str rest = str_of(value_get_text(route, "path", "")), relay;
          str_next_field(&rest, '/', &relay);)
         output_say(&cli->out, " > %.*s/", STR_ARG(relay));
@@ -52,7 +52,7 @@ static void show_node(const struct trace *trace, const struct value *node) {
         output_say(&trace->cli->out, "  conflict: another key holds the name; this gets no job\n");
     struct items routes = items_of(value_get(node, "routes"));
     for (size_t i = 0; i < routes.len; i++)
-        show_route(trace, routes.at[i]);
+        show_route(trace, routes.at[i], flag_of(node, "pinned"));
     output_say(&trace->cli->out, "\n");
 }
 
@@ -79,6 +79,7 @@ static int ping(struct trace *trace, const char *address, int64_t *time_us) {
         value_set_int(request, "timeout_ms", options->timeout_ms.value);
     trace->problem = "this master knows of no such node";
     CLEANUP(job_free) struct job job = job_keeping(cli, on_answer, trace);
+    job.hides_warnings = true; /* The paths show them, and once is enough. */
     int64_t start_us = clock_monotonic_us();
     int result = job_run(&job, request);
     *time_us = clock_monotonic_us() - start_us;

@@ -10,14 +10,16 @@ static int64_t notable_skew(const struct value *node) {
 const char *tree_state(const struct value *node) {
     if (!flag_of(node, "up"))
         return "down";
-    return flag_of(node, "in_use") ? value_get_text(node, "health", "up") : "standby";
+    if (flag_of(node, "in_use"))
+        return value_get_text(node, "health", "up");
+    return flag_of(node, "conflict") ? "unused" : "standby";
 }
 
 struct value *tree_notes(struct arena *arena, const struct value *node) {
     struct value *notes = value_list(arena);
     int64_t skew_s = notable_skew(node);
     if (flag_of(node, "conflict"))
-        value_append(notes, value_text(arena, "conflict: another key holds this name"));
+        value_append(notes, value_text(arena, "conflict: two keys claim this name"));
     if (flag_of(node, "clone"))
         value_append(notes, value_text(arena, "clone: two processes use its key"));
     if (skew_s)

@@ -36,7 +36,8 @@ struct tree tree_build(struct arena *arena, const struct value *items,
                        const struct tree_filter *filter);
 
 /* These take a place's item or an agent's. */
-/* "down", "standby" for a working path that jobs do not take, or else "up" or a relay's health. */
+/* "down"; "up" or a relay's health; or, for a working path that jobs do not take, "standby". In a
+ * conflict that is "unused", since the losing key stands in for nothing. */
 const char *tree_state(const struct value *node);
 /* What else needs a look, in words: a conflict, a clone or a skewed clock. A list of strings. */
 struct value *tree_notes(struct arena *arena, const struct value *node);

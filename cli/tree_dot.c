@@ -68,7 +68,7 @@ static void add_path(struct graph *graph, const char *parent, const char *id,
         add_edge(graph, edge, node);
 }
 
-/* A newcomer in a conflict is another machine, so its id also says where it hangs. */
+/* Two machines share the name in a conflict, so each id also says where its node hangs. */
 static const char *id_of(struct graph *graph, const struct value *node, const char *suffix,
                          const struct place *parent) {
     bool apart = parent && flag_of(node, "conflict");

@@ -133,7 +133,7 @@ static void add_below(struct drawing *drawing, const struct place *place, struct
 static enum color state_color(const char *state) {
     if (strcmp(state, "down") == 0)
         return COLOR_LIGHT_RED;
-    if (strcmp(state, "degraded") == 0)
+    if (strcmp(state, "degraded") == 0 || strcmp(state, "unused") == 0)
         return COLOR_LIGHT_YELLOW;
     return strcmp(state, "standby") == 0 ? COLOR_CYAN : COLOR_GREEN;
 }

@@ -150,6 +150,13 @@ def test_no_match_exits_2_in_every_mode(top):
         assert (result.code, result.stdout) == (2, ""), mode
 
 
+def test_an_unknown_name_in_a_list_fails_the_command(top):
+    result = top.salt("-L", "hq1,typo", "test.ping")
+    assert (result.code, result.json) == (1, {"hq1": True})
+    assert "typo" in result.stderr
+    assert top.salt("-L", "hq1,hq1", "test.ping").code == 0
+
+
 def test_several_functions_and_untyped_keywords(top):
     both = {"test.ping": True, "test.echo": "a,b"}
     assert top.returns("hq1", "test.ping,test.echo", ",", "a,b") == {"hq1": both}
@@ -278,7 +285,8 @@ def test_runners_refuse_mistakes(top):
         (["jobs.list_jobs", "start_time=soon"], "soon"),
     ):
         result = top.run("salt-run", *args)
-        assert result.code == 1 and word in result.stderr, args
+        assert result.code == 1, args
+        assert word in result.stderr
     assert "search_function" in top.run("salt-run", "-d", "jobs").check().stdout
     assert top.runner("manage.up", "tgt=eu", "tgt_type=relay") == ["db1", "web1"]
     assert list(top.runner("manage.versions")["Up to date"]) == AGENTS
@@ -352,9 +360,11 @@ def test_keys_at_any_depth(fleet):
     assert "db1 (at eu)" in result.stdout
     rack.start()
     top.wait_for(new)
-    top.run("salt-key", "--subtree", "-y", "-d", "eu/,rack/,new1").check()
+    # Each of these cuts the path to the next, so only the deepest-first order reaches them all.
+    said = top.run("salt-key", "--subtree", "-y", "-d", "eu/,rack/,new1").check().stdout
+    deleted = re.findall(r"minion (\w+) deleted at (\w+)", said)
+    assert deleted == [("eu", "top"), ("new1", "rack"), ("rack", "eu")]
     assert keys(rack)["minions"] == ["web1"]
-    assert keys(node(fleet, "eu"))["minions"] == ["db1"]
 
 
 # topology and trace
@@ -374,6 +384,18 @@ def test_topology(top):
     assert places("--subtree=eu") == places()[1:]
     assert '"rack/" -> "web1"' in top.run("mangrove topology", "--out=dot").check().stdout
     assert top.run("mangrove topology", "--subtree=nowhere").code == 2
+
+
+def test_standby_paths_and_conflicts_are_shown(fleet):
+    top = fleet.master("top")
+    east, west = fleet.master("east", top), fleet.master("west", top)
+    fleet.agent("dual1", east, west)
+    fleet.agent("web1", east)
+    fleet.ready(top)
+    fleet.agent("web1", west)
+    for line in (r"dual1 +standby", r"web1 +unused.*\n.*! conflict"):
+        until(lambda line=line: re.search(line, top.run("mangrove topology").stdout), line)
+    assert top.run("mangrove trace", "web1").check().text.count("conflict") == 1
 
 
 def test_trace(top):
