@@ -145,8 +145,7 @@ static struct value *run_method_call(struct render *r, const struct call *c) {
 
 /* These look at the machine, which only the host's functions may do. */
 static struct value *run_on_host(struct render *r, const struct call *c) {
-    static const char *const functions[] = {"cmd.which", "file.get_hash", "file.user_to_uid",
-                                            "http.query"};
+    static const char *const functions[] = {"cmd.which", "file.get_hash", "file.user_to_uid"};
     struct value *list = jinja_list_of(r, &c->self, 1);
     for (size_t i = 0; i < c->rest.len; i++)
         value_append(list, c->rest.items[i]);
@@ -176,6 +175,5 @@ const struct builtin jinja_data_filters[] = {
     {"which", run_on_host, .variadic = true, .variant = 0},
     {"file_hashsum", run_on_host, .variadic = true, .variant = 1},
     {"get_uid", run_on_host, .variadic = true, .variant = 2},
-    {"http_query", run_on_host, .variadic = true, .variant = 3},
     {0},
 };
