@@ -68,7 +68,9 @@ bool link_forward(struct link *link, enum message_type type, struct str encoded)
     bool large = encoded.len > SMALL_BYTES;
     /* Parts keep their order by all being bulk. Bulk may not crowd out what is urgent. */
     enum lane lane =
-        type == MESSAGE_PART || (large && message_is_note(type)) ? LANE_BULK : LANE_URGENT;
+        type == MESSAGE_PART || type == MESSAGE_CHUNK || (large && message_is_note(type))
+            ? LANE_BULK
+            : LANE_URGENT;
     if (link->queued_bytes + encoded.len > (lane == LANE_BULK ? limit / 4 * 3 : limit) ||
         (large && link->pool->held_bytes > LINK_POOL_BYTES))
         return false;

@@ -43,6 +43,8 @@ struct message_spec {
 #define CARD(member) /* NOLINTBEGIN(bugprone-macro-parentheses) */ \
     INT(member.serial, 0, TIME_MAX), BYTES(member.version, 0, 64), \
     BYTES(member.grains, 0, GRAINS_MAX_BYTES), SIGNATURE(member.signature) /* NOLINTEND(bugprone-macro-parentheses) */
+#define SETBACK(member) INT(member, SETBACK_WAIT, SETBACK_FAILED)
+#define BLOB_NAME BYTES(blob.name.hash, BLOB_HASH_BYTES, BLOB_HASH_BYTES), INT(blob.name.size, 0, TIME_MAX)
 #define NOTE(body_max) {INT(note.issuer, 1, INT64_MAX), INT(note.attempt, 0, UINT16_MAX), \
     ADDRESS(note.address), BYTES(note.body, 0, body_max), BYTES(note.seal, 0, 64)}
 
@@ -78,6 +80,22 @@ static const struct message_spec specs[MESSAGE_TYPE_END] = {
         BYTES(job.body, 0, BODY_MAX_BYTES), SIGNATURE(job.signature),
         BYTES(job.addresses, 0, ADDRESSES_MAX_BYTES)}},
 
+    [MESSAGE_ASK] = {"ASK", SENDER_CHILD, PHASE_JOINED, {
+        ADDRESS(ask.address), BYTES(ask.key, KEY_BYTES, KEY_BYTES), INT(ask.serial, 0, TIME_MAX),
+        INT(ask.toward, 0, INT64_MAX), NONCE(ask.nonce), BYTES(ask.trust, 0, TRUST_MAX_BYTES),
+        BYTES(ask.question, 0, QUESTION_MAX_BYTES)}},
+    [MESSAGE_NOTICE] = {"NOTICE", SENDER_PARENT, PHASE_JOINED, {
+        ADDRESS(notice.address), NONCE(notice.ask_id), SETBACK(notice.setback),
+        BYTES(notice.reason, 0, REASON_MAX_BYTES)}},
+    [MESSAGE_FETCH] = {"FETCH", SENDER_CHILD, PHASE_JOINED, {
+        BLOB_NAME, INT(blob.index, 0, TIME_MAX), INT(blob.origin, 0, INT64_MAX)}},
+    [MESSAGE_DOUBT] = {"DOUBT", SENDER_CHILD, PHASE_JOINED, {BLOB_NAME}},
+    [MESSAGE_CHUNK] = {"CHUNK", SENDER_PARENT, PHASE_JOINED, {
+        BLOB_NAME, INT(blob.index, 0, TIME_MAX), INT(blob.window, 1, CHUNK_WINDOW_MAX),
+        BYTES(blob.data, 0, CHUNK_BYTES)}},
+    [MESSAGE_LACK] = {"LACK", SENDER_PARENT, PHASE_JOINED, {
+        BLOB_NAME, SETBACK(blob.setback), BYTES(blob.data, 0, REASON_MAX_BYTES)}},
+
     [MESSAGE_ANSWER]      = {"ANSWER",      SENDER_CHILD,  PHASE_JOINED, NOTE(BODY_MAX_BYTES)},
     [MESSAGE_CLAIM]       = {"CLAIM",       SENDER_CHILD,  PHASE_JOINED, NOTE(64)},
     [MESSAGE_GRANT]       = {"GRANT",       SENDER_PARENT, PHASE_JOINED, NOTE(64)},
@@ -88,6 +106,9 @@ static const struct message_spec specs[MESSAGE_TYPE_END] = {
     [MESSAGE_UNSTARTED]   = {"UNSTARTED",   SENDER_CHILD,  PHASE_JOINED, NOTE(64 + REASON_MAX_BYTES)},
     [MESSAGE_INTERRUPTED] = {"INTERRUPTED", SENDER_CHILD,  PHASE_JOINED, NOTE(64)},
     [MESSAGE_DONE]        = {"DONE",        SENDER_PARENT, PHASE_JOINED, NOTE(64)},
+    [MESSAGE_SUPPLY]      = {"SUPPLY",      SENDER_PARENT, PHASE_JOINED, NOTE(BODY_MAX_BYTES)},
+    [MESSAGE_QUERY]       = {"QUERY",       SENDER_PARENT, PHASE_JOINED, NOTE(BODY_MAX_BYTES)},
+    [MESSAGE_RULING]      = {"RULING",      SENDER_RELAY,  PHASE_JOINED, NOTE(BODY_MAX_BYTES)},
 };
 // clang-format on
 

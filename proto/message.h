@@ -12,6 +12,11 @@ enum {
     ADDRESSES_MAX_BYTES = 64 << 10, /* A job for more goes in several messages. */
     REASON_MAX_BYTES = 512,
     CHALLENGE_BYTES = 16,
+    TRUST_MAX_BYTES = 16 << 10,
+    QUESTION_MAX_BYTES = 512 << 10,
+    BLOB_HASH_BYTES = 32,
+    CHUNK_BYTES = 64 << 10,
+    CHUNK_WINDOW_MAX = 16,
     HEARTBEAT_MIN_MS = 50,
     HEARTBEAT_MAX_MS = 300 * 1000,
     HEARTBEATS_MISSED = 3, /* A link that is silent for this many is down. */
@@ -34,6 +39,14 @@ enum message_type {
     MESSAGE_WANT_CARD,
     MESSAGE_JOB,
 
+    /* Files and pillar, hop by hop. The last three notes belong with these. */
+    MESSAGE_ASK,
+    MESSAGE_NOTICE,
+    MESSAGE_FETCH,
+    MESSAGE_DOUBT,
+    MESSAGE_CHUNK,
+    MESSAGE_LACK,
+
     /* The rest are notes, which pass between a job's issuer and one target: see note.h. */
     MESSAGE_ANSWER,
     MESSAGE_CLAIM,
@@ -45,6 +58,9 @@ enum message_type {
     MESSAGE_UNSTARTED,
     MESSAGE_INTERRUPTED,
     MESSAGE_DONE,
+    MESSAGE_SUPPLY,
+    MESSAGE_QUERY,
+    MESSAGE_RULING,
 
     MESSAGE_TYPE_END,
 };
@@ -67,6 +83,21 @@ struct card {
     struct str version;
     struct str grains; /* A packed map. */
     struct str signature;
+};
+
+/* Why a NOTICE or a LACK came in place of what was wanted. */
+enum setback {
+    SETBACK_NONE,
+    SETBACK_WAIT,    /* It is being seen to. */
+    SETBACK_CUT_OFF, /* No path leads to whoever has it. */
+    SETBACK_GONE,    /* The source no longer has that content. */
+    SETBACK_FAILED,
+};
+
+/* Content, known by its SHA-256. */
+struct blob_name {
+    struct str hash;
+    int64_t size;
 };
 
 /* Decoded strings point into the input. */
@@ -119,6 +150,27 @@ struct message {
             struct str addresses; /* Packed. None toward an agent. */
         } job;
         struct {
+            struct str address, key; /* Of the node that asks. */
+            int64_t serial;          /* Of its card. */
+            int64_t toward;          /* The id of a master whose path is preferred, or 0. */
+            struct str nonce;
+            struct str trust;    /* Packed fingerprints. With none, any master may answer. */
+            struct str question; /* A packed map. */
+        } ask;
+        struct {
+            struct str address, ask_id;
+            int64_t setback;
+            struct str reason;
+        } notice;
+        struct {
+            struct blob_name name;
+            int64_t index;   /* Of the chunk. */
+            int64_t origin;  /* FETCH: the id of the master that listed it. */
+            int64_t window;  /* CHUNK: how many the child may have on order. */
+            int64_t setback; /* LACK. */
+            struct str data; /* The bytes of a CHUNK, or the reason for a LACK. */
+        } blob;
+        struct {
             int64_t issuer, attempt;
             struct str address, body, seal;
         } note;
@@ -127,6 +179,10 @@ struct message {
 
 static inline bool message_is_note(enum message_type type) {
     return type >= MESSAGE_ANSWER;
+}
+
+static inline bool message_is_content(enum message_type type) {
+    return message_is_note(type) ? type >= MESSAGE_SUPPLY : type >= MESSAGE_ASK;
 }
 
 const char *message_name(enum message_type type);

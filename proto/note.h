@@ -26,7 +26,10 @@ enum {
  *  PART         offset                            the bytes
  *  UNSTARTED    nonce, or 0      its evidence     the reason
  *  INTERRUPTED
- *  DONE                                                                              */
+ *  DONE
+ *  SUPPLY       a setback, or 0                   the id of an ASK, then its answer
+ *  QUERY                                          a question about pillar; `jid` is a nonce
+ *  RULING       a setback, or 0                   its answer                         */
 struct note {
     enum message_type type;
     int64_t issuer;     /* lineage_id of the job's issuer. */

@@ -277,8 +277,10 @@ static void handle(struct children *children, struct session *session,
     case MESSAGE_SYNCED:
         roster_branch_synced(children->roster, &session->child->branch);
         break;
-    default:
-        abort(); /* The table of messages admits nothing else from a child. */
+    default: /* The table of messages admits only content besides. */
+        if (children->self->content.data)
+            children->self->content.from_child(children->self->content.data, session, NULL,
+                                               message);
     }
 }
 
@@ -394,6 +396,12 @@ void children_send_note(struct children *children, const struct node *to, enum m
     struct session *session = session_toward(to, attempt);
     if (session && link_forward(&session->link, type, encoded))
         mark_busy(children, session);
+}
+
+bool children_send(struct children *children, struct session *session,
+                   const struct message *message) {
+    mark_busy(children, session);
+    return link_send(&session->link, message);
 }
 
 static void send_job(struct children *children, struct session *session,

@@ -55,6 +55,9 @@ void children_flush(struct children *children);
  * Successive attempts take the different paths in turn. */
 void children_send_note(struct children *children, const struct node *to, enum message_type type,
                         int64_t attempt, struct str encoded);
+/* For messages that the child asks for again. False, and it is dropped, if the queue is full. */
+bool children_send(struct children *children, struct session *session,
+                   const struct message *message);
 /* Add each target of a job, then finish: every link gets the job once, with its own targets. */
 void children_add_target(struct children *children, const struct message *job,
                          const struct node *target, int64_t attempt);

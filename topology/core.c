@@ -57,10 +57,13 @@ void core_set_time(struct core *core, int64_t monotonic_us, int64_t wall_us) {
 
 static void route_up(void *data, struct node *from, const struct message *note) {
     struct core *core = data;
-    if (note->note.issuer == core->self.id)
-        ledger_receive(&core->subtree->ledger, from, note);
-    else
+    const struct content_host *content = &core->self.content;
+    if (note->note.issuer != core->self.id)
         parents_send_note(&core->parents, note->note.issuer, note->type, note->raw);
+    else if (!message_is_content(note->type))
+        ledger_receive(&core->subtree->ledger, from, note);
+    else if (content->data)
+        content->from_child(content->data, NULL, from, note);
 }
 
 void core_from_child(struct core *core, struct session *session, struct str frame) {
@@ -73,6 +76,8 @@ static void spread_ancestors(struct core *core) {
         return;
     core->parents.changed = false;
     executor_retry_now(&core->executor);
+    if (core->self.content.data)
+        core->self.content.ancestors_changed(core->self.content.data);
     if (core->subtree) {
         CLEANUP(buf_free) struct buf list = {0};
         parents_list_ancestors(&core->parents, &list);
@@ -93,6 +98,15 @@ static void route_job(struct core *core, struct ancestor *issuer, const struct m
     children_finish_job(&subtree->children, job);
 }
 
+/* A link that only fetches content has no executor, and must say nothing of the node's jobs. */
+static void take_order(struct core *core, struct ancestor *issuer, const struct message *order) {
+    const struct content_host *content = &core->self.content;
+    if (message_is_content(order->type) && content->data)
+        content->from_parent(content->data, issuer, order);
+    else if (!message_is_content(order->type) && core->host.executor.start)
+        executor_receive(&core->executor, issuer, order);
+}
+
 static void route_down(void *data, struct ancestor *issuer, const struct message *order) {
     struct core *core = data;
     const struct node *target;
@@ -100,7 +114,7 @@ static void route_down(void *data, struct ancestor *issuer, const struct message
     if (core->subtree && order->type == MESSAGE_JOB)
         route_job(core, issuer, order);
     else if (order->type == MESSAGE_JOB || str_equal(order->note.address, core->self.address))
-        executor_receive(&core->executor, issuer, order);
+        take_order(core, issuer, order);
     else if (core->subtree && (target = roster_find(&core->subtree->roster, order->note.address)))
         children_send_note(&core->subtree->children, target, order->type, order->note.attempt,
                            order->raw);

@@ -55,6 +55,7 @@ void parents_set_card(struct parents *parents, int64_t serial, struct str versio
     struct message card = {.type = MESSAGE_CARD, .card = {serial, version, grains, STR("")}};
     card_sign(&card.card, parents->self->address, parents->self->identity, signature);
     parents->card.len = 0;
+    parents->card_serial = serial;
     message_encode(&parents->card, &card);
     for (size_t i = 0; i < parents->count; i++)
         if (parent_is_up(parents->all[i]))
@@ -185,8 +186,10 @@ static int handle(struct parents *parents, struct parent *parent, const struct m
     case MESSAGE_WANT_CARD:
         on_want_card(parents, parent, message->want_card.address);
         return 0;
-    default:
-        abort(); /* The table of messages admits nothing else from a parent. */
+    default: /* The table of messages admits only content besides. */
+        if (parents->self->content.data)
+            parents->self->content.from_parent(parents->self->content.data, NULL, message);
+        return 0;
     }
 }
 

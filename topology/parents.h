@@ -44,6 +44,7 @@ struct parents {
     struct parent *all[PARENTS_MAX];
     size_t count;
     struct buf card; /* This node's CARD message. */
+    int64_t card_serial;
     uint64_t clock;
     bool changed; /* The ancestors have. Whoever acts on that clears it. */
     struct trust_check trust;

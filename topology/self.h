@@ -16,6 +16,19 @@ struct policy {
     const struct value *relay_scopes; /* A relay's name to the globs it may vouch for; or NULL. */
 };
 
+struct session;
+struct node;
+struct ancestor;
+
+/* Files and pillar are the host's business. Without these, such messages are dropped. */
+struct content_host {
+    void *data;
+    /* `sender` is set for a note, and `issuer` likewise. */
+    void (*from_child)(void *data, struct session *, struct node *sender, const struct message *);
+    void (*from_parent)(void *data, struct ancestor *issuer, const struct message *);
+    void (*ancestors_changed)(void *data);
+};
+
 struct self {
     const struct identity *identity;
     struct str address; /* A master's is a relay's, whether or not it has parents. */
@@ -26,6 +39,7 @@ struct self {
     int64_t wall_us;
     struct rng rng;
     struct link_pool pool;
+    struct content_host content;
     uint64_t refused; /* Messages from peers that were forged, misplaced or malformed. */
     int64_t refusals_quiet_until_ms;
 };
