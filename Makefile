@@ -26,15 +26,18 @@ test:
 demo: all
 	@scripts/demo
 
-bench: all
-	@scripts/install-packages bench
+bench:
+	@scripts/install-packages build bench
+	$(configure)
+	cmake --build $(BUILD) --target mangrove mangrove-swarm floor-peer nats-peer
 	PYTHONPATH=integration-tests $(PYTHON) bench/run.py $(BENCH_FLAGS)
 
 install: all
+	cmake --build $(BUILD) --target mangrove-swarm
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test lint bench
 	$(configure) -DMANGROVE_TESTS=ON
 	scripts/lint $(BUILD)
 

@@ -1,0 +1,151 @@
+"""A real top and middle relays, over simulated edge relays, at sizes past any one machine."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable
+
+from measure import (
+    Bench,
+    Check,
+    Figure,
+    all_return,
+    memory_mib,
+    run_once,
+    salt_argv,
+    timed,
+    wait_for_agents,
+    wait_until,
+    wait_until_idle,
+)
+from versus_floor import start_swarm
+
+from harness import Fleet, Node
+
+MIDDLES = 2
+AGENTS_PER_EDGE = 2500
+
+
+def mentions(word: str, count: int) -> Check:
+    return lambda text: text.count(word) == count
+
+
+def measure_commands(top: Node, agents: int, runs: int) -> dict[str, Figure]:
+    """Every other command whose work depends on the size of the fleet."""
+
+    def salt(*args: str) -> list[str]:
+        return top.argv("salt", "-t", "120", *args)
+
+    def runner(*args: str) -> list[str]:
+        return top.argv("salt-run", "--out=json", *args)
+
+    jid = top.request("jobs")[0]["jid"]
+    commands = {
+        f"Ping, streamed as {form}": (
+            salt(f"--out={form}", "*", "test.ping"),
+            mentions(word, agents),
+        )
+        for form, word in {
+            "nested": "True",
+            "json": "true",
+            "yaml": "true",
+            "txt": "True",
+            "raw": "True",
+        }.items()
+    } | {
+        "A job with grants": (salt_argv(top, "*", "cmd.run", "true"), all_return(agents)),
+        "The same, with -b 10%": (
+            salt("-b", "10%", "*", "cmd.run", "true"),
+            mentions("True", agents),
+        ),
+        "manage.status": (
+            runner("manage.status", "timeout=120"),
+            lambda text: len(json.loads(text)["up"]) == agents,
+        ),
+        "jobs.lookup_jid": (runner("jobs.lookup_jid", jid), all_return(agents)),
+        "jobs.list_jobs": (runner("jobs.list_jobs"), lambda text: jid in text),
+    }
+    return {name: timed(argv, check, runs) for name, (argv, check) in commands.items()}
+
+
+def measure_queries(top: Node, agents: int, runs: int) -> dict[str, Figure]:
+    def preview(*target: str) -> list[str]:
+        return top.argv("salt", "--preview-target", "--out=json", *target)
+
+    def matches(wanted: Callable[[int], bool]) -> Check:
+        count = MIDDLES * sum(map(wanted, range(agents // MIDDLES)))
+        return lambda text: len(json.loads(text)) == count
+
+    compound = "G@kernel:Linux and P@role:(db|cache) and not *7"
+    return {
+        "Grain target": timed(preview("-G", "role:db"), matches(lambda n: n % 10 == 0), runs),
+        "Compound target": timed(preview("-C", compound), matches(lambda n: n % 10 == 0), runs),
+        "mangrove topology": timed(
+            top.argv("mangrove topology"), lambda text: "middle0" in text, runs
+        ),
+    }
+
+
+def measure_restart(top: Node, agents: int) -> Figure:
+    top.stop()
+    start = time.perf_counter()
+    top.start()
+    run_once(salt_argv(top, "*", "test.ping"), all_return(agents))
+    return Figure([1000 * (time.perf_counter() - start)], "ms")
+
+
+def run_size(bench: Bench, agents: int, tenth: Figure | None) -> Figure:
+    edges = max(agents // MIDDLES // AGENTS_PER_EDGE, 1)
+    bench.heading(
+        f"{agents:,} simulated agents, under {MIDDLES * edges} edge and {MIDDLES} middle relays"
+    )
+    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+        top = fleet.master("top")
+        empty_mib = memory_mib(top.pid, "Rss")
+        for number in range(MIDDLES):
+            middle = fleet.master(f"middle{number}", top)
+            start_swarm(bench, stack, middle, agents // MIDDLES, "--relays", edges)
+        wait_for_agents(top, agents)
+        wait_until_idle(*(node.pid for node in fleet.nodes))
+        is_large = agents >= 100_000
+        if is_large or bench.tiny:
+            each = Figure([(memory_mib(top.pid, "Rss") - empty_mib) * 2**20 / agents], "B")
+            bench.report(
+                "The top's memory, an agent", each, ("budget", Figure([2048], "B")), at_most=1
+            )
+
+        ping = timed(salt_argv(top, "*", "test.ping"), all_return(agents), bench.runs)
+        bench.report("Ping, stored and printed", ping, ("a tenth as many", tenth), at_most=12)
+        for name, figure in measure_queries(top, agents, bench.runs).items():
+            bench.report(name, figure, ("the ping", ping if is_large else None), at_most=0.2)
+        if agents <= 100_000:
+            for name, figure in measure_commands(top, agents, min(bench.runs, 3)).items():
+                bench.report(name, figure)
+        bench.report("The top's restart, and a ping", measure_restart(top, agents))
+        return ping
+
+
+def measure_keys(bench: Bench, count: int) -> None:
+    with Fleet(bench.bin_dir) as fleet:
+        top = fleet.master("top", auto_accept=False)
+        with contextlib.ExitStack() as stack:
+            start_swarm(bench, stack, top, count)
+            wait_until(lambda: top.request("stats")[0]["waiting_keys"] == count, "the keys")
+        listing = timed(top.argv("salt-key", "-L"), mentions("top-", count), bench.runs)
+        accepting = run_once(top.argv("salt-key", "-A", "-y"), mentions("accepted.", count))
+    bench.report(f"-L, {count:,} keys", listing)
+    bench.report(f"-A, {count:,} keys", Figure([accepting], "ms"))
+
+
+def run_keys(bench: Bench) -> None:
+    bench.heading("salt-key, on the pending keys of a swarm")
+    for count in (10,) if bench.tiny else (10, 1000, 6000):
+        measure_keys(bench, count)
+
+
+def run(bench: Bench) -> None:
+    sizes = (10, 100) if bench.tiny else (10, 1000, 10_000, 100_000, 1_000_000)
+    pings: dict[int, Figure] = {}
+    for agents in sizes:
+        if agents <= bench.largest:
+            pings[agents] = run_size(bench, agents, pings.get(agents // 10))

@@ -1,0 +1,102 @@
+"""Swarms of real CURVE links, beside a bare program that only carries the signed ping."""
+
+import contextlib
+import subprocess
+import time
+
+from measure import (
+    Bench,
+    Figure,
+    all_return,
+    run_once,
+    running,
+    salt_argv,
+    timed,
+    wait_for_agents,
+    wait_until_idle,
+)
+
+from harness import Fleet, Node
+
+# A child whose link ends tries again within this long, and within a quarter of the outage so far.
+FIRST_BACKOFF_MS = 200
+
+
+def start_swarm(
+    bench: Bench, stack: contextlib.ExitStack, parent: Node, agents: int, *options: str | int
+) -> int:
+    place = f"{parent.address}:{parent.settings['ret_port']}"
+    argv = ["--master", place, "--agents", agents, "--prefix", f"{parent.name}-", *options]
+    return stack.enter_context(running(bench.bin_dir / "mangrove-swarm", *argv)).pid
+
+
+def read_count(parent: "subprocess.Popen[str]") -> int:
+    assert parent.stdout
+    return int(parent.stdout.readline())
+
+
+def measure_floor(bench: Bench, groups: int, links: int, runs: int) -> tuple[Figure, Figure]:
+    """The handshakes' time and the ping's, for `groups` bare parents with `links` each."""
+    program = bench.peer_program("floor-peer")
+    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+        urls = [f"tcp://{fleet.new_address()}:24505" for _ in range(groups)]
+        parents = [
+            stack.enter_context(running(program, "parent", url, links, talks=True)) for url in urls
+        ]
+        time.sleep(0.2)  # A child that came before its parent would wait to try again.
+
+        def all_answer_ms(start: float) -> float:
+            if sum(map(read_count, parents)) != groups * links:
+                raise RuntimeError("wrong answer from the floor")
+            return 1000 * (time.perf_counter() - start)
+
+        def ping() -> float:
+            start = time.perf_counter()
+            for parent in parents:
+                print(file=parent.stdin, flush=True)
+            return all_answer_ms(start)
+
+        start = time.perf_counter()
+        for url in urls:
+            stack.enter_context(running(program, "children", url, links))
+        handshakes = Figure([all_answer_ms(start)], "ms")
+        return handshakes, Figure([ping() for _ in range(runs + 1)][1:], "ms")
+
+
+def run_ping(bench: Bench) -> None:
+    relays, links = 4, bench.size(5000, 10)
+    bench.heading(f"A swarm of {relays * links:,} real links, under {relays} relays")
+    _, floor = measure_floor(bench, relays, links, bench.runs)
+    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+        top = fleet.master("top")
+        for number in range(relays):
+            start_swarm(bench, stack, fleet.master(f"relay{number}", top), links)
+        wait_for_agents(top, relays * links)
+        wait_until_idle(top.pid)
+        ping = timed(salt_argv(top, "*", "test.ping"), all_return(relays * links), bench.runs)
+        bench.report("Ping", ping, ("floor", floor), at_most=1.3)
+
+
+def run_rejoin(bench: Bench) -> None:
+    links = bench.size(5000, 10)
+    bench.heading(f"A swarm of {links:,} real links, rejoining a relay that was killed")
+    floor = [measure_floor(bench, 1, links, 0)[0].median + FIRST_BACKOFF_MS for _ in range(3)]
+    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+        top = fleet.master("top")
+        relay = fleet.master("relay", top)
+        start_swarm(bench, stack, relay, links)
+        wait_for_agents(top, links)
+
+        def rejoin(function: str) -> float:
+            """From the relay's start until a job that is issued at once has every result."""
+            time.sleep(3)  # The links must count as steady, or their backoff would carry over.
+            relay.kill()
+            start = time.perf_counter()
+            relay.start()
+            run_once(salt_argv(top, "*", function), all_return(links))
+            return 1000 * (time.perf_counter() - start)
+
+        times = Figure([rejoin("test.ping") for _ in range(bench.size(3, 1))], "ms")
+        peer = ("handshakes and backoff", Figure(floor, "ms"))
+        bench.report("Restart, rejoin and ping", times, peer, at_most=1.5)
+        bench.report("The same, with a job that needs grants", Figure([rejoin("cmd.run")], "ms"))
