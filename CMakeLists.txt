@@ -11,6 +11,7 @@ include(cmake/layers.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(archive REQUIRED libarchive>=3.4) # Headers only, like the next.
 pkg_check_modules(curl REQUIRED libcurl) # Headers only: it is loaded on first use.
 pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
@@ -34,7 +35,7 @@ add_layer(proto base PkgConfig::zstd)
 add_layer(topology proto)
 add_layer(render topology conf)
 add_layer(agent render)
-target_include_directories(agent SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+target_include_directories(agent SYSTEM PRIVATE ${archive_INCLUDE_DIRS} ${curl_INCLUDE_DIRS})
 add_layer(router agent PkgConfig::event PkgConfig::sqlite Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(cli router)
 

@@ -217,6 +217,7 @@ static void run_open(struct runner *r, struct plan_turn turn, bool triggered, st
     }
     if (call.def->required_for && value_get(step->arguments, call.def->required_for))
         call.required = required_by(r, step);
+    call.triggers = triggered ? triggers_of(r, step) : NULL;
     struct step_result own = entry->result = step_run(r->ctx, step, call);
     if (!triggered || !call.def->reaction || own.was_guarded || own.state.changes->map.len)
         return;
@@ -225,7 +226,6 @@ static void run_open(struct runner *r, struct plan_turn turn, bool triggered, st
         return;
     }
     call.react = true;
-    call.triggers = triggers_of(r, step);
     entry->result = step_run(r->ctx, step, call);
     entry->result.attempts += own.attempts;
 }

@@ -7,7 +7,10 @@
 /* A line for each NAME_functions[] in this folder. A module may be spread over several. */
 /* clang-format off */
 #define EACH_TABLE(X) \
+    X(accounts) \
+    X(archive) \
     X(cmd) \
+    X(cmd_script) \
     X(config) \
     X(cp) \
     X(cp_list) \
@@ -18,18 +21,24 @@
     X(file_path) \
     X(file_status) \
     X(file_text) \
+    X(git) \
     X(grains) \
     X(grains_edit) \
     X(hashutil) \
+    X(hosts) \
+    X(ini) \
     X(key) \
     X(log) \
     X(match) \
     X(merge) \
     X(network) \
     X(pillar) \
+    X(pkg) \
     X(random) \
     X(saltutil) \
+    X(service) \
     X(slsutil) \
+    X(ssh) \
     X(state) \
     X(status) \
     X(sys) \

@@ -8,6 +8,8 @@
 /* One a line, in alphabetical order. */
 /* clang-format off */
 #define EACH_TABLE(X) \
+    X(archive_states) \
+    X(cmd_states) \
     X(file_accumulated_states) \
     X(file_copy_states) \
     X(file_directory_states) \
@@ -17,9 +19,18 @@
     X(file_recurse_states) \
     X(file_serialize_states) \
     X(file_symlink_states) \
+    X(git_latest_states) \
+    X(git_states) \
     X(grains_states) \
+    X(group_states) \
+    X(host_states) \
+    X(ini_states) \
     X(module_states) \
+    X(pkg_states) \
+    X(service_states) \
+    X(ssh_auth_states) \
     X(test_states) \
+    X(user_states) \
     /* The end. */
 /* clang-format on */
 
