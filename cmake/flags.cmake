@@ -24,3 +24,8 @@ endif()
 if(MANGROVE_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
+
+find_program(CCACHE ccache)
+if(CCACHE)
+    set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ${CCACHE})
+endif()
