@@ -5,4 +5,9 @@ if(MANGROVE_TESTS)
         target_link_options(topology_testing INTERFACE
                             LINKER:--wrap=${name},--undefined=__wrap_${name})
     endforeach()
+    # topology/tests/sim_tamper.c takes these.
+    foreach(target topology_test_sim topology_tool_sim)
+        target_link_options(${target} PRIVATE
+                            LINKER:--wrap=link_send,--wrap=link_forward,--wrap=randombytes_buf)
+    endforeach()
 endif()
