@@ -9,7 +9,8 @@
 #define KEY BYTES(KEY_BYTES)
 #define NOTE .note = {1, 2, NAME, TEXT, TEXT}
 
-/* Senders are agent, relay and parent. Phases are enrolling, (saying) hello and joined. */
+/* A row for each type, in order. Senders are agent, relay and parent. Phases are enrolling,
+ * (saying) hello and joined. */
 static const struct sample {
     const char *senders, *phases;
     struct message message;
@@ -29,6 +30,12 @@ static const struct sample {
     {"r", "j", {.type = MESSAGE_SYNCED}},
     {"p", "j", {MESSAGE_WANT_CARD, .want_card = {NAME}}},
     {"p", "j", {MESSAGE_JOB, .job = {1, 2, TEXT, KEY, TEXT}}},
+    {"ar", "j", {MESSAGE_ASK, .ask = {NAME, KEY, 1, 2, TEXT, KEY, TEXT}}},
+    {"p", "j", {MESSAGE_NOTICE, .notice = {NAME, TEXT, SETBACK_WAIT, KEY}}},
+    {"ar", "j", {MESSAGE_FETCH, .blob = {{KEY, 1}, 2, .origin = 3}}},
+    {"ar", "j", {MESSAGE_DOUBT, .blob.name = {KEY, 1}}},
+    {"p", "j", {MESSAGE_CHUNK, .blob = {{KEY, 1}, 2, .window = 3, .data = TEXT}}},
+    {"p", "j", {MESSAGE_LACK, .blob = {{KEY, 1}, .setback = SETBACK_GONE, .data = TEXT}}},
     {"ar", "j", {MESSAGE_ANSWER, NOTE}},
     {"ar", "j", {MESSAGE_CLAIM, NOTE}},
     {"p", "j", {MESSAGE_GRANT, NOTE}},
@@ -39,6 +46,9 @@ static const struct sample {
     {"ar", "j", {MESSAGE_UNSTARTED, NOTE}},
     {"ar", "j", {MESSAGE_INTERRUPTED, NOTE}},
     {"p", "j", {MESSAGE_DONE, NOTE}},
+    {"p", "j", {MESSAGE_SUPPLY, NOTE}},
+    {"p", "j", {MESSAGE_QUERY, NOTE}},
+    {"r", "j", {MESSAGE_RULING, NOTE}},
 };
 
 static int decode_from_anyone(struct str bytes, struct message *message) {
