@@ -21,11 +21,14 @@ MARKER = "MANGROVE_FLEET"
 
 def reserve_network() -> tuple[int, socket.socket]:
     """Picks the N of 127.N.0.0/16, which is ours for as long as the socket is open."""
-    lock = socket.socket(socket.AF_UNIX)
     for number in random.SystemRandom().sample(range(32, 255), 200):
+        lock = socket.socket(socket.AF_UNIX)
         try:
             lock.bind(f"\0mangrove-fleet-127.{number}")
+            for host in range(1, 17):  # A run that was killed may have left masters behind.
+                socket.create_server((f"127.{number}.0.{host}", PUBLISH_PORT)).close()
         except OSError as error:
+            lock.close()
             if error.errno != errno.EADDRINUSE:
                 raise
         else:

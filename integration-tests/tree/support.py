@@ -15,7 +15,7 @@ class Effect:
         self.command = f"echo x >>{self.folder}/marks"
         # This one goes on until it is released.
         self.held_command = (
-            f"{self.command}; until [ -e {self.folder}/gate ]; do sleep 0.05; done;"
+            f"{self.command}; until [ -e {self.folder}/gate ]; do sleep 0.2; done;"
             f" echo x >>{self.folder}/ends; echo finished"
         )
 

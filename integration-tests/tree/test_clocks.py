@@ -1,5 +1,6 @@
 """No node needs its clock to agree with another's, or to run on evenly."""
 
+import os
 import time
 from pathlib import Path
 
@@ -22,6 +23,8 @@ def set_clock(node, offset_s):
         "FAKETIME_TIMESTAMP_FILE": str(node.folder / "clock"),
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DISABLE_SHM": "1",
+        # ASan's allocator would read the clock under its lock, and libfaketime allocates.
+        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":allocator_release_to_os_interval_ms=-1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
     }
 

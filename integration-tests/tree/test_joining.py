@@ -87,7 +87,7 @@ def test_loop_is_refused(fleet, effect, length):
     ring[0].wait_for(fleet.agent("web1", ring[-1]))
     ring[0].configure(syndic_master=f"{ring[-1].address}:{ring[-1].settings['ret_port']}")
     ring[0].request("reload")
-    assert len(ring[0].wait_for_log("loop")) == 1
+    assert len(ring[0].wait_for_log("cannot join.*loop")) == 1
     assert ring[0].returns("*", "cmd.run", effect.command) == {"web1": ""}
     assert effect.runs == 1
 
