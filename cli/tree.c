@@ -12,7 +12,7 @@ const char *tree_state(const struct value *node) {
         return "down";
     if (flag_of(node, "in_use"))
         return value_get_text(node, "health", "up");
-    return flag_of(node, "conflict") ? "unused" : "standby";
+    return flag_of(node, "conflict") && !flag_of(node, "pinned") ? "unused" : "standby";
 }
 
 struct value *tree_notes(struct arena *arena, const struct value *node) {

@@ -160,7 +160,7 @@ static int borrow_from_minion(struct conf *conf, struct error *err) {
 static int load(struct conf *conf, struct error *err) {
     if (!(conf->settings = conf_files_read(conf->arena, conf->kind, conf->folder, NULL, err)) ||
         (conf->kind == CONF_MASTER && borrow_from_minion(conf, err) < 0) ||
-        node_id_settle(conf->settings, conf->kind, conf->folder, err) < 0)
+        node_id_settle(conf, err) < 0)
         return -1;
     value_set(conf->settings, "conf_file",
               value_printf(conf->arena, "%s/%s", conf->folder, setting_file_name(conf->kind)));

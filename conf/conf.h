@@ -27,7 +27,8 @@ struct conf {
     struct value *settings; /* Every key, merged, with defaults: Salt's `opts`. */
 
     const char *id;
-    const char *user; /* NULL to stay as started. */
+    bool id_is_host_name; /* No file gave one. */
+    const char *user;     /* NULL to stay as started. */
     const char *root_dir, *pki_dir, *cachedir, *sock_dir, *pidfile, *syndic_pidfile;
     const char *log_file, *syndic_log_file;
     enum log_level log_level, log_level_logfile;

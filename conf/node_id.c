@@ -49,18 +49,26 @@ static const char *host_name(const struct value *settings, enum conf_kind kind) 
     return name;
 }
 
-int node_id_settle(struct value *settings, enum conf_kind kind, const char *folder,
-                   struct error *err) {
+int node_id_remember(const struct conf *conf, struct error *err) {
+    if (!conf->id_is_host_name || is_off(value_get(conf->settings, "minion_id_caching")))
+        return 0;
+    CLEANUP(freep) char *path = xasprintf("%s/minion_id", conf->folder);
+    return file_replace(path, str_of(conf->id), 0644, err);
+}
+
+int node_id_settle(struct conf *conf, struct error *err) {
+    struct value *settings = conf->settings;
     struct arena *arena = settings->map.arena;
     const char *id = value_get_text(settings, "id", NULL);
-    const char *places[][2] = {{folder, ""},
+    const char *places[][2] = {{conf->folder, ""},
                                {value_get_text(settings, "root_dir", ""), "/etc/salt"}};
     for (size_t i = 0; !id && i < COUNT_OF(places); i++)
         if (!is_off(value_get(settings, "minion_id_caching")) &&
             read_id_file(arena, arena_printf(arena, "%s%s/minion_id", places[i][0], places[i][1]),
                          &id, err) < 0)
             return -1;
-    struct str name = str_of(id ? id : host_name(settings, kind));
+    conf->id_is_host_name = !id;
+    struct str name = str_of(id ? id : host_name(settings, conf->kind));
     const char *domain = value_get_text(settings, "append_domain", "");
     if (!str_ends_with(name, str_of(domain)) && !str_ends_with(name, STR(".")))
         name = str_of(arena_printf(arena, "%s.%s", name.data, domain));

@@ -1,6 +1,7 @@
 /* An agent: the routing core with its grains and its workers. */
 #include "agent/function.h"
 #include "agent/grains.h"
+#include "conf/node_id.h"
 #include "router/background.h"
 #include "router/role.h"
 #include "router/timer.h"
@@ -132,6 +133,8 @@ static void *start(struct event_base *base, const struct conf *conf,
         return NULL;
     }
     pump_publish_card(minion->pump, minion->grains);
+    if (node_id_remember(conf, err) < 0)
+        log_warning("%s", err->text);
     return minion;
 }
 

@@ -36,6 +36,7 @@ static struct value *describe_member(const struct report *report, const struct r
     value_set(item, "version", text_or_null(report->arena, route->node->version));
     value_set_int(item, "skew_s", parent_skew_s + route->status.skew_s);
     value_set_bool(item, "conflict", route_has_conflict(route));
+    value_set_bool(item, "pinned", route->node->pinned && route->status.state != ROUTE_CONFLICT);
     value_set_bool(item, "clone", node_clone_route(route->node));
     return item;
 }

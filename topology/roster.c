@@ -18,11 +18,13 @@ void roster_init(struct roster *roster, struct self *self) {
     *roster = (struct roster){.self = self, .pinned.key_of = address_of};
     TAILQ_INIT(&roster->nodes);
     atoms_init(&roster->atoms);
+    grain_pool_init(&roster->grains, &roster->atoms);
 }
 
 void roster_free(struct roster *roster) {
     assert(roster->count == 0);
     table_free(&roster->pinned);
+    grain_pool_free(&roster->grains);
     atoms_free(&roster->atoms);
 }
 
@@ -137,7 +139,7 @@ static void remove_node(struct roster *roster, struct node *node) {
     }
     TAILQ_REMOVE(&roster->nodes, node, in_roster);
     roster->count--;
-    grainset_free(&roster->atoms, node->grains);
+    grainset_free(&roster->grains, node->grains);
     atom_release(&roster->atoms, node->version);
     node->grains = NULL;
     node->version = NULL;
@@ -288,10 +290,10 @@ int roster_set_card(struct roster *roster, struct node *node, const struct card 
         return error_set(err, "it did not sign them");
     if (roster->atoms.bytes > ATOMS_MAX_BYTES)
         return error_set(err, "the roster is full");
-    struct grainset *grains = grainset_new(&roster->atoms, card->grains);
+    struct grainset *grains = grainset_new(&roster->grains, card->grains);
     if (!grains)
         return error_set(err, "they are malformed, or have too many keys");
-    grainset_free(&roster->atoms, node->grains);
+    grainset_free(&roster->grains, node->grains);
     node->grains = grains;
     node->serial = card->serial;
     atom_assign(&roster->atoms, &node->version, card->version);

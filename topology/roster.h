@@ -72,6 +72,7 @@ struct roster {
     int64_t last_rank;
     uint64_t epoch; /* Changes whenever any route does. */
     struct atoms atoms;
+    struct grain_pool grains;
     struct feed *feeds[ROSTER_MAX_FEEDS];
 };
 
