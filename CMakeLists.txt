@@ -45,7 +45,7 @@ add_executable(mangrove cli/main.c)
 target_link_libraries(mangrove PRIVATE cli)
 set_target_properties(mangrove PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
 install(TARGETS mangrove)
-foreach(name salt salt-call salt-key salt-run salt-master salt-minion salt-syndic)
+foreach(name salt salt-call salt-cp salt-key salt-run salt-master salt-minion salt-syndic)
     add_custom_command(TARGET mangrove POST_BUILD
                        COMMAND ${CMAKE_COMMAND} -E create_symlink mangrove ${bin}/${name})
     install(FILES ${bin}/${name} TYPE BIN)

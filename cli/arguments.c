@@ -138,3 +138,13 @@ struct words *arguments_share(struct arena *arena, struct words words, const cha
                  count, count, separator, shares.len);
     return NULL;
 }
+
+struct value *arguments_split(struct arena *arena, const char *text, const char *separators) {
+    struct value *list = value_list(arena);
+    while (*(text += strspn(text, separators))) {
+        size_t len = strcspn(text, separators);
+        value_append(list, value_str(arena, str_bytes(text, len)));
+        text += len;
+    }
+    return list;
+}

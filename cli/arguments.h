@@ -17,3 +17,5 @@ struct arguments arguments_parse(struct arena *arena, struct words words,
  * separates only there; otherwise it also separates inside words. */
 struct words *arguments_share(struct arena *arena, struct words words, const char *separator,
                               size_t count, struct error *err);
+/* The non-empty parts of `text` between any of the `separators`, as a list. */
+struct value *arguments_split(struct arena *arena, const char *text, const char *separators);

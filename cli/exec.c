@@ -2,34 +2,20 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/exec_report.h"
+#include "cli/target_options.h"
 
 struct exec_options {
-    const char *target_type, *delimiter, *batch, *separator;
-    struct option_number timeout_ms;
+    struct target_options target;
+    const char *batch, *separator;
     struct value *untyped;
     bool async, preview, doc;
     struct report_options report;
 };
 
 #define ROW(letter, name, kind, ...) OPTION(letter, name, kind, struct exec_options, __VA_ARGS__)
-#define TARGET(letter, name, type, help)                                                           \
-    ROW(letter, name, OPTION_CHOICE, target_type, NULL, "TARGET is " help, .choice = (type))
 static const struct option_spec exec_specs[] = {
-    TARGET('L', "list", "list", "a list of names, parted by commas or spaces, and not a glob."),
-    TARGET('E', "pcre", "pcre", "a regular expression for the start of a name."),
-    TARGET('G', "grain", "grain", "a grain and a glob, as in os:Deb*."),
-    TARGET('P', "grain-pcre", "grain_pcre", "a grain and a regular expression."),
-    TARGET('I', "pillar", "pillar", "a pillar key and a glob."),
-    TARGET('J', "pillar-pcre", "pillar_pcre", "a pillar key and a regular expression."),
-    TARGET('S', "ipcidr", "ipcidr", "an IP address or a subnet."),
-    TARGET('N', "nodegroup", "nodegroup", "one of the master's `nodegroups`."),
-    TARGET(0, "relay", "relay", "a relay, and means every agent behind it."),
-    TARGET('C', "compound", "compound", "an expression: 'web* and G@os:Debian and not R@eu1'."),
-    ROW(0, "delimiter", OPTION_TEXT, delimiter, "TEXT",
-        "What parts the keys of a grain or pillar target, in place of a colon."),
+    TARGET_OPTIONS(struct exec_options),
     ROW(0, "preview-target", OPTION_FLAG, preview, NULL, "List the matches, and run nothing."),
-    ROW('t', "timeout", OPTION_SECONDS, timeout_ms, "SECONDS",
-        "How long an agent has to start the job. One that is running it is waited for."),
     ROW('b', "batch", OPTION_TEXT, batch, "N",
         "Run on N agents at a time, or on N%, counted over the whole tree.", .alias = "batch-size"),
     ROW(0, "async", OPTION_FLAG, async, NULL, "Print the job's id, and wait for nothing."),
@@ -49,16 +35,6 @@ static const struct option_spec exec_specs[] = {
     ROW(0, "no-parse", OPTION_LIST, untyped, "NAMES", "Pass these keywords on as text."),
     {0},
 };
-
-static struct value *split_list(struct arena *arena, const char *text, const char *separators) {
-    struct value *list = value_list(arena);
-    while (*(text += strspn(text, separators))) {
-        size_t len = strcspn(text, separators);
-        value_append(list, value_str(arena, str_bytes(text, len)));
-        text += len;
-    }
-    return list;
-}
 
 static int set_batch(struct cli *cli, struct value *request, const char *text) {
     struct str digits = str_of(text);
@@ -95,32 +71,13 @@ static int set_call(struct cli *cli, struct value *request) {
         const char *name = words.items[0];
         words = words_after(words, 1);
         if (strchr(name, ','))
-            return set_functions(cli, request, split_list(cli->arena, name, ","), words);
+            return set_functions(cli, request, arguments_split(cli->arena, name, ","), words);
         value_set_text(request, "fun", name);
     }
     struct arguments arguments = arguments_parse(cli->arena, words, options->untyped);
     value_set(request, "arg", arguments.positional);
     value_set(request, "kwarg", arguments.keywords);
     return 0;
-}
-
-static struct value *describe_target(struct cli *cli) {
-    const struct exec_options *options = cli->options;
-    const char *type = options->target_type ?: "glob";
-    const char *text = cli->operands.len ? cli->operands.items[0] : "*";
-    struct value *target = strcmp(type, "list") == 0 ? split_list(cli->arena, text, ", \t\r\n")
-                                                     : value_text(cli->arena, text);
-    struct value *request = job_request(cli, type, target, "sys.doc");
-    if (options->delimiter)
-        value_set_text(request, "delimiter", options->delimiter);
-    return request;
-}
-
-/* `nothing` keeps the output valid for a script that parses it. */
-static int report_no_match(struct cli *cli, struct value *nothing) {
-    output_print(&cli->out, NULL, nothing, true);
-    cli_warn(cli, "No minions matched the target, so no job was sent.");
-    return EXIT_NO_MATCH;
 }
 
 static int preview(struct cli *cli, const struct value *job) {
@@ -137,7 +94,7 @@ static int preview(struct cli *cli, const struct value *job) {
     master_warnings(cli, reply);
     struct value *names = value_get(reply, "names");
     if (!items_of(names).len)
-        return report_no_match(cli, value_list(cli->arena));
+        return target_report_no_match(cli, value_list(cli->arena));
     sort_names(names);
     output_print(&cli->out, NULL, names, false);
     return 0;
@@ -154,14 +111,12 @@ static bool lacks_listed_name(const struct job *job, const struct value *request
 
 static int publish(struct cli *cli, struct value *request) {
     const struct exec_options *options = cli->options;
-    if (options->timeout_ms.value)
-        value_set_int(request, "timeout_ms", options->timeout_ms.value);
     value_set_bool(request, "watch", !options->async);
     CLEANUP(job_free) struct job job = {.cli = cli};
     if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0 || job_publish(&job, request) < 0)
         return -1;
     if (!job.jid)
-        return report_no_match(cli, value_map(cli->arena));
+        return target_report_no_match(cli, value_map(cli->arena));
     int exit_code = 0;
     if (options->async)
         output_say(&cli->out, "Executed command with job ID: %s\n", job.jid);
@@ -177,7 +132,8 @@ static int run_exec(struct cli *cli) {
         return cli_misuse(cli, "name %s", needed == 1 ? "a target" : "a target and a function");
     if (cli_start(cli, CONF_MASTER) < 0)
         return -1;
-    struct value *request = describe_target(cli);
+    const char *target = cli->operands.len ? cli->operands.items[0] : "*";
+    struct value *request = target_request(cli, &options->target, target, "sys.doc");
     if (options->preview)
         return preview(cli, request);
     if ((options->batch && set_batch(cli, request, options->batch) < 0) ||

@@ -7,8 +7,9 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &command_exec,   &command_call,   &command_key,      &command_runner, &command_master,
-    &command_minion, &command_syndic, &command_topology, &command_trace,  &command_rotate_key,
+    &command_exec,     &command_call,   &command_copy,       &command_key,
+    &command_runner,   &command_master, &command_minion,     &command_syndic,
+    &command_topology, &command_trace,  &command_rotate_key,
 };
 
 static const struct command *find_command(const char *name, bool salt_names_only) {

@@ -24,25 +24,26 @@ static int matches_loosely(struct regex *regex, struct str s, struct error *err)
     return found || bare.len == s.len ? found : regex_find(regex, bare, REGEX_MATCH, err);
 }
 
-/* Appends the line as it should be. Returns 1 if the pattern is on it, 0 if not, or -1. */
-static int treat(const struct comment_args *args, struct regex *regex, struct str line,
-                 struct buf *out, struct error *err) {
+/* Each of these appends the line as it should be. It returns 1 if the pattern is on the line, be
+ * that commented or not; 0 if it is not; or -1. */
+static int comment_out(struct str mark, struct regex *regex, struct str line, struct buf *out,
+                       struct error *err) {
     struct str unindented = skip_any(line, STR(" \t"));
-    bool commented = str_starts_with(unindented, args->mark);
-    struct str said = commented ? skip_any(unindented, args->mark) : line;
-    int found;
-    if (commented == args->uncomment) {
-        /* An indented comment is prose or an example, which is not to come to life. */
-        found = !commented                   ? regex_find(regex, line, REGEX_MATCH, err)
-                : unindented.len == line.len ? matches_loosely(regex, said, err)
-                                             : 0;
-        if (found > 0 && !commented)
-            buf_add(out, args->mark);
-        buf_add(out, found > 0 ? said : line);
-    } else {
-        found = matches_loosely(regex, said, err);
-        buf_add(out, line);
-    }
+    bool commented = str_starts_with(unindented, mark);
+    int found = commented ? matches_loosely(regex, skip_any(unindented, mark), err)
+                          : regex_find(regex, line, REGEX_MATCH, err);
+    if (found > 0 && !commented)
+        buf_add(out, mark);
+    buf_add(out, line);
+    return found;
+}
+
+/* A comment that is indented or has two marks is prose or an example, and stays as it is. */
+static int comment_in(struct str mark, struct regex *regex, struct str line, struct buf *out,
+                      struct error *err) {
+    bool commented = str_starts_with(line, mark);
+    int found = matches_loosely(regex, str_slice(line, commented ? mark.len : 0, line.len), err);
+    buf_add(out, found > 0 && commented ? skip_any(line, mark) : line);
     return found;
 }
 
@@ -56,7 +57,7 @@ static int edit_comments(struct arena *scratch, const void *raw, struct str text
         return -1;
     bool seen = false;
     for (struct str line; lines_next(&text, &line);) {
-        int found = treat(args, regex, line, out, err);
+        int found = (args->uncomment ? comment_in : comment_out)(args->mark, regex, line, out, err);
         if (found < 0)
             return -1;
         seen |= found > 0;

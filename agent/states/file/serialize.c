@@ -1,10 +1,12 @@
-/* file.serialize: data written as YAML, JSON or INI. */
+/* file.serialize: data written as YAML, JSON, TOML or the like. */
 #include "agent/content.h"
 #include "agent/states/file/encode.h"
 #include "agent/states/file/place.h"
+#include "agent/states/file/toml.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/merge.h"
+#include "base/repr.h"
 #include "conf/yaml.h"
 
 #include <ctype.h>
@@ -25,7 +27,7 @@ struct serialize_args {
 static const struct arg_spec serialize_spec[] = {
     ROW(dataset, ARG_ANY, "The data."),
     ROW(dataset_pillar, ARG_TEXT, "The pillar key that holds the data."),
-    ROW(serializer, ARG_TEXT, "yaml, json or configparser.", .fallback = "yaml",
+    ROW(serializer, ARG_TEXT, "yaml, json, toml, configparser or keyvalue.", .fallback = "yaml",
         .alias = "formatter"),
     ROW(serializer_opts, ARG_MAP, "Options of layout, such as indent and sort_keys."),
     ROW(merge_if_exists, ARG_BOOL, "Lay the data over what the file holds."),
@@ -41,7 +43,7 @@ static const struct arg_spec serialize_spec[] = {
 struct layout {
     struct value *indent, *default_flow_style, *allow_unicode;
     struct arg_texts separators;
-    const char *default_style;
+    const char *default_style, *separator;
     int64_t width;
     bool sort_keys, ensure_ascii, explicit_start, explicit_end;
 };
@@ -67,6 +69,8 @@ static const struct arg_spec json_layout[] = {
     OPTION(separators, ARG_TEXTS),
     {0},
 };
+
+static const struct arg_spec pairs_layout[] = {OPTION(separator, ARG_TEXT, .fallback = "="), {0}};
 
 static int indent_of(const struct layout *layout) {
     enum {
@@ -137,6 +141,29 @@ static int write_ini(struct buf *out, const struct value *data, UNUSED const str
     return 0;
 }
 
+static int write_toml(struct buf *out, const struct value *data, UNUSED const struct layout *layout,
+                      struct error *err) {
+    if (data->type != VALUE_MAP)
+        return error_set(err, "toml needs a map, not %s", value_type_name(data));
+    CLEANUP(arena_freep) struct arena *scratch = arena_new();
+    toml_add(out, scratch, value_copy(scratch, data)); /* A copy has no cycles. */
+    buf_add_char(out, '\n');
+    return 0;
+}
+
+static int write_pairs(struct buf *out, const struct value *data, const struct layout *layout,
+                       struct error *err) {
+    if (data->type != VALUE_MAP)
+        return error_set(err, "keyvalue needs a map, not %s", value_type_name(data));
+    for (size_t i = 0; i < data->map.len; i++) {
+        repr_add_str(out, data->map.entries[i].key);
+        buf_add_text(out, layout->separator);
+        repr_add_str(out, data->map.entries[i].value);
+        buf_add_char(out, '\n');
+    }
+    return 0;
+}
+
 static struct value *read_yaml(struct arena *arena, struct str text, struct error *err) {
     return yaml_load(arena, text, "line", NULL, err);
 }
@@ -151,13 +178,16 @@ static const struct format {
     {"yaml", yaml_layout, write_yaml, read_yaml},
     {"json", json_layout, write_json, json_parse},
     {"configparser", NULL, write_ini, NULL},
+    {"keyvalue", pairs_layout, write_pairs, NULL},
+    {"toml", NULL, write_toml, NULL},
 };
 
 static const struct format *find_format(const char *name, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcasecmp(name, formats[i].name) == 0)
             return &formats[i];
-    error_format(err, 0, "the serializer '%s' is not yaml, json or configparser", name);
+    error_format(err, 0, "the serializer '%s' is not yaml, json, toml, configparser or keyvalue",
+                 name);
     return NULL;
 }
 

@@ -1,0 +1,22 @@
+#include "cli/target_options.h"
+
+#include "cli/arguments.h"
+
+struct value *target_request(struct cli *cli, const struct target_options *options,
+                             const char *text, const char *fun) {
+    const char *type = options->type ?: "glob";
+    struct value *target = strcmp(type, "list") == 0 ? arguments_split(cli->arena, text, ", \t\r\n")
+                                                     : value_text(cli->arena, text);
+    struct value *request = job_request(cli, type, target, fun);
+    if (options->delimiter)
+        value_set_text(request, "delimiter", options->delimiter);
+    if (options->timeout_ms.value)
+        value_set_int(request, "timeout_ms", options->timeout_ms.value);
+    return request;
+}
+
+int target_report_no_match(struct cli *cli, struct value *nothing) {
+    output_print(&cli->out, NULL, nothing, true);
+    cli_warn(cli, "No minions matched the target, so no job was sent.");
+    return EXIT_NO_MATCH;
+}
