@@ -87,6 +87,7 @@ static int send_piece(struct transfer *transfer, struct arena *scratch, struct v
     int result = job_run(&job, request);
     transfer->job = NULL;
     transfer->copying->unmatched |= result == 0 && !job.jid;
+    transfer->copying->failed |= target_lacks_listed_name(&job, request);
     return result;
 }
 

@@ -100,15 +100,6 @@ static int preview(struct cli *cli, const struct value *job) {
     return 0;
 }
 
-/* A listed name that is no agent's fails the command. The master's warning has named it. */
-static bool lacks_listed_name(const struct job *job, const struct value *request) {
-    struct items names = items_of(value_get(request, "tgt"));
-    struct value *distinct = value_map(job->cli->arena);
-    for (size_t i = 0; i < names.len; i++)
-        value_put(distinct, names.at[i], names.at[i]);
-    return (int64_t)distinct->map.len > job->targets;
-}
-
 static int publish(struct cli *cli, struct value *request) {
     const struct exec_options *options = cli->options;
     value_set_bool(request, "watch", !options->async);
@@ -122,7 +113,7 @@ static int publish(struct cli *cli, struct value *request) {
         output_say(&cli->out, "Executed command with job ID: %s\n", job.jid);
     else
         exit_code = report_job(&job, value_get(request, "fun"), &options->report);
-    return exit_code ?: (lacks_listed_name(&job, request) ? EXIT_FAILED : 0);
+    return exit_code ?: (target_lacks_listed_name(&job, request) ? EXIT_FAILED : 0);
 }
 
 static int run_exec(struct cli *cli) {

@@ -20,3 +20,11 @@ int target_report_no_match(struct cli *cli, struct value *nothing) {
     cli_warn(cli, "No minions matched the target, so no job was sent.");
     return EXIT_NO_MATCH;
 }
+
+bool target_lacks_listed_name(const struct job *job, const struct value *request) {
+    struct items names = items_of(value_get(request, "tgt"));
+    struct value *distinct = value_map(job->cli->arena);
+    for (size_t i = 0; i < names.len; i++)
+        value_put(distinct, names.at[i], names.at[i]);
+    return (int64_t)distinct->map.len > job->targets;
+}

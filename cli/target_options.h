@@ -36,3 +36,5 @@ struct value *target_request(struct cli *cli, const struct target_options *optio
 /* Says that no job was sent, and returns the exit code. `nothing` is printed, which keeps the
  * output valid for a script that parses it. */
 int target_report_no_match(struct cli *cli, struct value *nothing);
+/* A listed name that is no agent's fails the command. The master's warning has named it. */
+bool target_lacks_listed_name(const struct job *job, const struct value *request);

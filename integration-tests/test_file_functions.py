@@ -147,6 +147,7 @@ def test_salt_cp_sends_folders_and_reports_failures(top, out):
     failed = top.run("salt-cp", "*", out / "d/f", out / "lost/f", "--out=json")
     assert (failed.code, sorted(failed.json)) == (1, ["db1", "web1"])
     assert top.run("salt-cp", "-C", "web1", out / "d/f", out / "lost/f").code == 0
+    assert top.run("salt-cp", "-L", "web1,nobody", out / "d/f", out / "g").code == 1
     assert top.run("salt-cp", "nobody", out / "d/f", out / "g").code == 2
 
 
