@@ -162,33 +162,31 @@ static void announce_ready(int parent) {
     close(parent);
 }
 
-static int open_pid_file(const char *path, struct error *err) {
+static int write_pid_file(struct daemon *daemon, const char *path, struct error *err) {
     if (file_make_parents(path, 0755, err) < 0)
         return -1;
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
-    return fd < 0 ? error_errno(err, "writing %s", path) : fd;
+    CLEANUP(closep)
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    if (fd < 0)
+        return error_errno(err, "writing %s", path);
+    daemon->pid_file = arena_str(daemon->arena, str_of(path)).data;
+    if (dprintf(fd, "%d\n", (int)getpid()) < 0) /* A full disk need not stop us. */
+        log_warning("writing %s: %s", path, strerror(errno));
+    return 0;
 }
 
-/* The pid file is opened while we may still be root, but written only once we hold the lock. */
+/* The pid file comes after the lock, so that a predecessor has finished with it. */
 static int settle_in(struct daemon *daemon, struct error *err) {
     const struct daemon_options *options = &daemon->options;
     const struct conf *conf = daemon->conf;
     bool is_syndic = options->kind == DAEMON_SYNDIC;
-    const char *pid_path = options->pid_file ? options->pid_file
-                           : is_syndic       ? conf->syndic_pidfile
-                                             : conf->pidfile;
-    CLEANUP(closep) int pid_fd = open_pid_file(pid_path, err);
-    if (pid_fd < 0 ||
-        premises_enter(conf, options->user ? options->user : conf->user, log_path(daemon), err) <
-            0 ||
-        open_logs(daemon, err) < 0 ||
-        (!is_syndic && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0))
+    const char *pid_file = is_syndic ? conf->syndic_pidfile : conf->pidfile;
+    if ((!is_syndic && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0) ||
+        write_pid_file(daemon, options->pid_file ? options->pid_file : pid_file, err) < 0 ||
+        premises_become(conf, options->user ? options->user : conf->user, log_path(daemon), err) <
+            0)
         return -1;
-    daemon->pid_file = arena_str(daemon->arena, str_of(pid_path)).data;
-    if (ftruncate(pid_fd, 0) < 0 || dprintf(pid_fd, "%d\n", (int)getpid()) < 0)
-        log_warning("writing %s: %s", pid_path,
-                    strerror(errno)); /* A full disk need not stop us. */
-    return 0;
+    return open_logs(daemon, err);
 }
 
 static void raise_descriptor_limit(void) {
@@ -223,6 +221,8 @@ static int start(struct daemon *daemon, struct error *err) {
 }
 
 static void finish(struct daemon *daemon) {
+    if (daemon->lock >= 0)
+        premises_leaving(daemon->lock);
     stop_role(daemon);
     if (daemon->pid_file)
         unlink(daemon->pid_file);

@@ -21,10 +21,11 @@ void offline_serve(const struct conf *conf, int fd) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGINT, SIG_IGN); /* The command's end is ours. */
     struct event_base *base = event_base_new();
-    CLEANUP(closep)
-    int lock =
-        premises_enter(conf, conf->user, NULL, &err) < 0 ? -1 : premises_lock(conf, 500, &err);
-    struct master *master = lock < 0 ? NULL : master_offline_new(base, conf, &err);
+    CLEANUP(closep) int lock = premises_lock(conf, 500, &err);
+    if (lock >= 0)
+        premises_leaving(lock);
+    bool ready = lock >= 0 && premises_become(conf, conf->user, NULL, &err) == 0;
+    struct master *master = ready ? master_offline_new(base, conf, &err) : NULL;
     if (master) {
         local_serve_once(master->local, fd);
         event_base_dispatch(base);

@@ -12,6 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    LEAVING_MS = 60 * 1000
+};
+
 /* A plain file with one name cannot be a trap that the new owner laid to gain another of root's. */
 static int hand_over_file(int folder, const char *name, int flags, const struct passwd *user) {
     struct stat info;
@@ -37,12 +41,9 @@ static int hand_over_folder(const char *path, const struct passwd *user, struct 
     return status;
 }
 
-int premises_enter(const struct conf *conf, const char *user_name, const char *log_file,
-                   struct error *err) {
+int premises_become(const struct conf *conf, const char *user_name, const char *log_file,
+                    struct error *err) {
     const char *folders[] = {conf->pki_dir, conf->cachedir, conf->sock_dir};
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (file_make_folder(folders[i], 0700, err) < 0)
-            return -1;
     const struct passwd *user = user_name ? getpwnam(user_name) : NULL;
     if (user_name && !user)
         return error_set(err, "there is no user named '%s'", user_name);
@@ -52,7 +53,8 @@ int premises_enter(const struct conf *conf, const char *user_name, const char *l
         return error_set(err, "only root can start this as user '%s'", user_name);
 
     for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (hand_over_folder(folders[i], user, err) < 0)
+        if (file_make_folder(folders[i], 0700, err) < 0 ||
+            hand_over_folder(folders[i], user, err) < 0)
             return -1;
     if (log_file && file_make_parents(log_file, 0755, err) < 0)
         return -1;
@@ -70,18 +72,33 @@ static int open_lock(const struct conf *conf, int flags) {
     return open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
+/* The mark is the lock file's sticky bit, which needs no room on the disk. */
+void premises_leaving(int lock) {
+    fchmod(lock, S_ISVTX | 0600);
+}
+
+static bool holder_is_leaving(int lock) {
+    struct stat info;
+    return fstat(lock, &info) == 0 && info.st_mode & S_ISVTX;
+}
+
 int premises_lock(const struct conf *conf, int64_t wait_ms, struct error *err) {
+    if (file_make_folder(conf->cachedir, 0700, err) < 0 ||
+        file_make_folder(conf->sock_dir, 0700, err) < 0)
+        return -1;
     int fd = open_lock(conf, O_RDWR | O_CREAT);
     if (fd < 0)
         return error_errno(err, "opening the lock in %s", conf->cachedir);
-    for (int64_t deadline_ms = clock_monotonic_ms() + wait_ms; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
-        if (clock_monotonic_ms() >= deadline_ms) {
+    for (int64_t start_ms = clock_monotonic_ms(); flock(fd, LOCK_EX | LOCK_NB) < 0;
+         usleep(10 * 1000)) {
+        if (clock_monotonic_ms() - start_ms >= (holder_is_leaving(fd) ? LEAVING_MS : wait_ms)) {
             close(fd);
             return error_set_code(err, EWOULDBLOCK, "this node is already running (%s is locked)",
                                   conf->cachedir);
         }
-        usleep(10 * 1000);
     }
+    if (holder_is_leaving(fd))
+        fchmod(fd, 0600);
     return fd;
 }
 

@@ -1,12 +1,15 @@
-/* What a daemon needs of its machine before it starts: its folders, its user and its lock. */
+/* What a daemon needs of its machine before it starts: its folders, its lock and its user. */
 #pragma once
 #include "conf/conf.h"
 
-/* Makes the node's folders and, if `log_file` is not NULL, its log. Then, if `user` names somebody
- * else, hands them over and becomes that user for good. */
-int premises_enter(const struct conf *conf, const char *user, const char *log_file,
-                   struct error *err);
-/* Takes the lock that keeps a second process off the node's stores, and returns its descriptor.
- * Fails with EWOULDBLOCK if another process still holds it after `wait_ms`. */
+/* Makes the node's folders, takes the lock that keeps a second process off its stores, and returns
+ * the lock's descriptor. Fails with EWOULDBLOCK if another process still holds it after `wait_ms`,
+ * or after a minute if that one is leaving. */
 int premises_lock(const struct conf *conf, int64_t wait_ms, struct error *err);
+/* Tells a successor that the lock will soon be free. */
+void premises_leaving(int lock);
 bool premises_are_locked(const struct conf *conf);
+/* If `user` names somebody else, hands them the folders and the log, if that is not NULL, and
+ * becomes that user for good. */
+int premises_become(const struct conf *conf, const char *user, const char *log_file,
+                    struct error *err);
