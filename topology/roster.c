@@ -243,6 +243,15 @@ static bool in_scope(struct roster *roster, struct str path, struct str address)
     return true;
 }
 
+/* A path may take 16 KiB, so the limit on nodes does not by itself bound what a relay can add. */
+static bool has_room_for(struct roster *roster, struct str path, struct str address) {
+    if (roster->atoms.bytes <= ATOMS_MAX_BYTES || !path.len ||
+        table_find(&roster->atoms.table, path))
+        return true;
+    self_refuse(roster->self, "a new path to %s %.*s: the roster is full", ADDRESS_ARG(address));
+    return false;
+}
+
 /* A relay says that the route is gone. A scoped one may not free a name by saying so. */
 static void withdraw(struct roster *roster, struct route *route) {
     const struct node *node = route->node;
@@ -266,6 +275,7 @@ struct node *roster_set_routes(struct roster *roster, struct branch *via, struct
             old[old_count++] = route;
     for (size_t i = 0; i < count; i++)
         if (in_scope(roster, records[i].path, address) &&
+            has_room_for(roster, records[i].path, address) &&
             (node || (node = add_node(roster, address, key))))
             add_route(roster, via, node, &records[i]);
     for (size_t i = 0; i < old_count; i++)

@@ -81,6 +81,18 @@ static void rivals_are_capped(void **state UNUSED) {
     assert_pinned(&site, WEB, ROUTE_UP);
 }
 
+static void a_full_roster_takes_no_new_path_and_follows_the_known(void **state UNUSED) {
+    CLEANUP(close_site) struct site site = open_site();
+    const size_t ballast = (size_t)1 << 40;
+    report(site.eu, "web", WEB, "a/");
+    site.roster->atoms.bytes += ballast;
+    report(site.eu, "db", IMPOSTOR, "b/");
+    assert_null(roster_find(site.roster, STR("db")));
+    report(site.eu, "web", WEB, "a/");
+    assert_pinned(&site, WEB, ROUTE_UP);
+    site.roster->atoms.bytes -= ballast;
+}
+
 static void a_scope_holds_at_any_depth(void **state UNUSED) {
     CLEANUP(close_site) struct site site = open_site();
     report(site.dmz, "db", WEB, "");
@@ -244,6 +256,7 @@ int main(void) {
         cmocka_unit_test(a_rival_gets_nothing_until_the_holder_is_gone),
         cmocka_unit_test(a_parent_is_told_that_a_rival_is_in_conflict),
         cmocka_unit_test(rivals_are_capped),
+        cmocka_unit_test(a_full_roster_takes_no_new_path_and_follows_the_known),
         cmocka_unit_test(a_scope_holds_at_any_depth),
         cmocka_unit_test(only_the_operator_frees_a_name_below_a_scoped_relay),
         cmocka_unit_test(a_card_must_be_signed_and_newer),
