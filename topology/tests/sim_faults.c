@@ -97,10 +97,10 @@ static void fill_disk(struct host *host) {
 
 /* The child is accepted again when it next enrols there. */
 static void delete_key(struct host *host) {
-    struct sim *sim = host->sim;
     struct subtree *subtree = host_enter(host)->subtree;
-    struct str address = sim->hosts[sim_pick(sim, sim->host_count)].address;
-    struct child *child = subtree ? keyring_holder(&subtree->keyring, address) : NULL;
+    struct child *child = subtree ? TAILQ_FIRST(&subtree->keyring.children) : NULL;
+    while (child && TAILQ_NEXT(child, in_keyring) && sim_one_in(host->sim, 2))
+        child = TAILQ_NEXT(child, in_keyring);
     if (child)
         keyring_set_state(&subtree->keyring, child, KEY_DELETED);
 }

@@ -58,6 +58,8 @@ void mesh_draw(struct sim *sim) {
         if (i >= tops) {
             choose_parents(host, MIN(i, sim->master_count));
             choose_trust(host);
+            /* Some master holds its key from the start, though it may never connect there. */
+            sim->hosts[sim_pick(sim, MIN(i, sim->master_count))].saved_keys[i] = true;
         }
     }
 }

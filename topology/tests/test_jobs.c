@@ -99,6 +99,17 @@ static void a_child_speaks_only_for_what_lies_behind_it(void **state UNUSED) {
     assert_int_equal(rig_count_entries(rig, JOURNAL_RETURNED), 1);
 }
 
+static void only_the_granted_claim_can_be_called_unstarted(void **state UNUSED) {
+    CLEANUP(rig_freep) struct rig *rig = rig_new(TOP, "top/", (struct policy){0});
+    struct peer *web = rig_join_child(rig, WEB, "web");
+    rig_issue(rig, (struct job_spec){.jid = 1}, "web", NULL);
+    peer_send_note(web, WEB, note_for_web(MESSAGE_CLAIM, 7));
+    peer_send_note(web, WEB, note_for_web(MESSAGE_UNSTARTED, 0));
+    assert_int_equal(rig_count_entries(rig, JOURNAL_NOT_DELIVERED), 0);
+    peer_send_note(web, WEB, note_for_web(MESSAGE_UNSTARTED, 7));
+    assert_int_equal(rig_count_entries(rig, JOURNAL_NOT_DELIVERED), 1);
+}
+
 static void a_later_key_for_a_name_inherits_no_job(void **state UNUSED) {
     CLEANUP(rig_freep) struct rig *rig = rig_new(TOP, "top/", (struct policy){0});
     struct keyring *keyring = &rig->core->subtree->keyring;
@@ -144,6 +155,7 @@ int main(void) {
         cmocka_unit_test(a_grant_that_comes_after_the_window_starts_nothing),
         cmocka_unit_test(a_relay_cannot_make_a_running_job_look_unstarted),
         cmocka_unit_test(a_child_speaks_only_for_what_lies_behind_it),
+        cmocka_unit_test(only_the_granted_claim_can_be_called_unstarted),
         cmocka_unit_test(a_later_key_for_a_name_inherits_no_job),
         cmocka_unit_test(replays_cannot_pile_up_behind_a_slow_store),
     };
