@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, REPO, Fleet, run
+from harness.resources import Resources
 
 SANDBOX = REPO / "integration-tests/harness/sandbox"
 
@@ -69,6 +70,12 @@ def fleet():
 def local(fleet):
     """A masterless node: `local.call("test.ping")`."""
     return fleet.masterless()
+
+
+@pytest.fixture
+def resources(local):
+    """Single states on that node: `resources.converge("user.present", "ann")`."""
+    return Resources(local)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -69,7 +69,7 @@ static struct value *latest_version(struct function_context *ctx, const void *ra
     const struct query_args *args = raw;
     struct pkg pkg;
     struct pkg_targets targets;
-    if (pkg_targets_of(ctx->arena, &(struct pkg_request){.pkgs = args->names}, &targets, err) < 0 ||
+    if (pkg_targets_of(ctx, &(struct pkg_request){.pkgs = args->names}, &targets, err) < 0 ||
         pkg_open(&pkg, ctx, &args->options, err) < 0 || pkg_refresh(&pkg, true, err) < 0)
         return NULL;
     return unwrapped(ctx->arena, pkg_newer(&pkg, targets, err));
@@ -144,7 +144,7 @@ static struct value *change(struct function_context *ctx, const struct pkg_reque
     struct pkg pkg;
     struct pkg_targets targets = {0};
     bool of_everything = action == PKG_UPGRADE && !request->name && !request->pkgs;
-    if ((!of_everything && pkg_targets_of(ctx->arena, request, &targets, err) < 0) ||
+    if ((!of_everything && pkg_targets_of(ctx, request, &targets, err) < 0) ||
         pkg_open(&pkg, ctx, &request->options, err) < 0)
         return NULL;
     struct value *changes = value_map(ctx->arena);

@@ -276,7 +276,9 @@ static int extracted_rehearse(struct state *state, UNUSED const void *args,
 static int remove_and_report(struct state *state, const char *path, struct error *err) {
     struct stat status;
     if (lstat(path, &status) == 0)
-        texts_file_under(state->changes, STR("removed"), str_of(path));
+        texts_file_under(
+            state->changes, STR("removed"),
+            str_of(S_ISDIR(status.st_mode) ? tree_join(state->arena, path, "") : path));
     return tree_remove(path, err);
 }
 

@@ -46,7 +46,7 @@ struct plan {
 static struct plan *open_plan(struct state *state, const struct pkg_request *request,
                               struct error *err) {
     struct plan *plan = state->plan = arena_alloc(state->arena, sizeof *plan);
-    if (pkg_targets_of(state->arena, request, &plan->all, err) < 0 ||
+    if (pkg_targets_of(state->ctx, request, &plan->all, err) < 0 ||
         pkg_open(&plan->pkg, state->ctx, &request->options, err) < 0)
         return NULL;
     return plan;
@@ -161,10 +161,7 @@ static int install_due(struct state *state, struct plan *plan, struct error *err
     if (add_outdated(state, plan, err) < 0 ||
         (plan->due.len && pkg_install(&plan->pkg, plan->due, state->changes, err) < 0))
         return -1;
-    struct pkg_targets failed = {0};
-    for (size_t i = 0; i < plan->due.len; i++)
-        if (!pkg_is_installed(&plan->pkg, &plan->due.items[i]))
-            pkg_targets_add(state->arena, &failed, plan->due.items[i]);
+    struct pkg_targets failed = pkg_lacking(&plan->pkg, plan->due);
     if (failed.len)
         return error_set(err, "the package manager succeeded, yet these are not installed: %s",
                          pkg_targets_text(state->arena, failed));

@@ -5,6 +5,7 @@
 #include "agent/system/scratch.h"
 #include "agent/system/texts.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 struct memory {
@@ -90,6 +91,14 @@ bool pkg_is_installed(const struct pkg *pkg, const struct pkg_target *target) {
     return false;
 }
 
+struct pkg_targets pkg_lacking(const struct pkg *pkg, struct pkg_targets targets) {
+    struct pkg_targets lacking = {0};
+    for (size_t i = 0; i < targets.len; i++)
+        if (!pkg_is_installed(pkg, &targets.items[i]))
+            pkg_targets_add(pkg->ctx->arena, &lacking, targets.items[i]);
+    return lacking;
+}
+
 /* How `version` compares with the newest installed one. Positive if there is none. */
 static int against_installed(const struct pkg *pkg, const char *name, struct str version) {
     const struct value *versions = value_get(pkg->now.installed, name);
@@ -135,15 +144,28 @@ struct value *pkg_newer(struct pkg *pkg, struct pkg_targets targets, struct erro
 }
 
 int pkg_fetch(struct pkg *pkg, struct pkg_target *target, struct error *err) {
-    /* The managers know a package file by its extension, which a cached download lacks. */
-    struct scratch_spec spec = {.suffix = pkg->backend->extension, .mode = 0600};
     struct source source;
+    CLEANUP(closep) int fd = -1;
     if (source_named(pkg->ctx, target->source, &(struct source_options){.skip_verify = true},
                      &source, err) < 0 ||
-        !(target->file = scratch_from_source(pkg->ctx, spec, &source, err)) ||
+        (fd = source_open(pkg->ctx, &source, &target->file, err)) < 0 ||
         !(target->version = pkg->backend->inspect(pkg->ctx, target->file, err)))
         return error_wrap(err, "the source of %s", target->name);
     return 0;
+}
+
+/* The managers know a package file by its extension, which one in the cache lacks. */
+static int prepare_file(struct pkg *pkg, struct pkg_target *target, struct error *err) {
+    if (!target->version && pkg_fetch(pkg, target, err) < 0)
+        return -1;
+    if (*target->file == '/' &&
+        str_ends_with(str_of(target->file), str_of(pkg->backend->extension)))
+        return 0;
+    struct scratch_spec spec = {.suffix = pkg->backend->extension, .mode = 0600};
+    CLEANUP(closep) int fd = open(target->file, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "reading %s", target->file);
+    return (target->file = scratch_from_fd(pkg->ctx, spec, fd, err)) ? 0 : -1;
 }
 
 static void add_differences(struct arena *arena, const struct value *before,
@@ -192,7 +214,7 @@ static int choose_versions(struct pkg *pkg, struct pkg_targets targets, struct e
     struct value *versions = NULL, *preferred = value_map(pkg->ctx->arena);
     for (size_t i = 0; i < targets.len; i++) {
         struct pkg_target *target = &targets.items[i];
-        if (target->source && !target->file && pkg_fetch(pkg, target, err) < 0)
+        if (target->source && prepare_file(pkg, target, err) < 0)
             return -1;
         if (target->version || !target->wanted)
             continue;
@@ -216,21 +238,33 @@ static enum pkg_action action_for(const struct pkg *pkg, const struct pkg_target
     return order < 0 ? PKG_DOWNGRADE : PKG_INSTALL;
 }
 
+/* Packages that must match each other can only move together, whichever way each one goes. */
+static int install_together(struct pkg *pkg, struct pkg_targets targets, struct error *err) {
+    bool any_older = false;
+    for (size_t i = 0; i < targets.len; i++)
+        any_older = any_older || action_for(pkg, &targets.items[i]) == PKG_DOWNGRADE;
+    if (!any_older)
+        return act(pkg, PKG_INSTALL, targets, err);
+    if (act(pkg, PKG_DOWNGRADE, targets, err) < 0)
+        return -1;
+    return act(pkg, PKG_INSTALL, pkg_lacking(pkg, targets), err);
+}
+
 static int install_chosen(struct pkg *pkg, struct pkg_targets targets, struct value *changes,
                           struct error *err) {
     struct arena *arena = pkg->ctx->arena;
-    struct pkg_targets batches[PKG_REINSTALL + 1] = {0};
-    for (size_t i = 0; i < targets.len; i++)
-        if (!pkg->options.only_upgrade || value_get(pkg->now.installed, targets.items[i].name))
-            pkg_targets_add(arena, &batches[action_for(pkg, &targets.items[i])], targets.items[i]);
-    if (act(pkg, PKG_DOWNGRADE, batches[PKG_DOWNGRADE], err) < 0 ||
-        act(pkg, PKG_INSTALL, batches[PKG_INSTALL], err) < 0 ||
-        act(pkg, PKG_REINSTALL, batches[PKG_REINSTALL], err) < 0)
+    struct pkg_targets fresh = {0}, again = {0};
+    for (size_t i = 0; i < targets.len; i++) {
+        struct pkg_target target = targets.items[i];
+        if (!pkg->options.only_upgrade || value_get(pkg->now.installed, target.name))
+            pkg_targets_add(arena, action_for(pkg, &target) == PKG_REINSTALL ? &again : &fresh,
+                            target);
+    }
+    if (install_together(pkg, fresh, err) < 0 || act(pkg, PKG_REINSTALL, again, err) < 0)
         return -1;
-    for (size_t i = 0; i < batches[PKG_REINSTALL].len; i++) {
-        const char *name = batches[PKG_REINSTALL].items[i].name;
-        struct value *version = pkg_versions(arena, pkg->now.installed, name);
-        state_add_change(changes, name, version, version);
+    for (size_t i = 0; i < again.len; i++) {
+        struct value *version = pkg_versions(arena, pkg->now.installed, again.items[i].name);
+        state_add_change(changes, again.items[i].name, version, version);
     }
     return 0;
 }

@@ -27,8 +27,9 @@ struct pkg {
 const struct pkg_backend *pkg_find_backend(const struct function_context *ctx, struct error *err);
 int pkg_open(struct pkg *pkg, struct function_context *ctx, const struct pkg_options *options,
              struct error *err);
-/* The targets that `request` names, checked. There are none if `pkgs` is an empty list. */
-int pkg_targets_of(struct arena *arena, const struct pkg_request *request,
+/* The targets that `request` names, checked, and without a native architecture. There are none if
+ * `pkgs` is an empty list. */
+int pkg_targets_of(struct function_context *ctx, const struct pkg_request *request,
                    struct pkg_targets *targets, struct error *err);
 void pkg_targets_add(struct arena *arena, struct pkg_targets *targets, struct pkg_target target);
 /* "a, b=1.0". */
@@ -40,6 +41,8 @@ RETURNS_NONNULL struct value *pkg_versions(struct arena *arena, const struct val
                                            const char *name);
 /* Whether a version is installed that is the chosen one, or else meets the conditions. */
 bool pkg_is_installed(const struct pkg *pkg, const struct pkg_target *target);
+/* Those of `targets` that are not. */
+struct pkg_targets pkg_lacking(const struct pkg *pkg, struct pkg_targets targets);
 /* A map whose keys are the held packages. */
 const struct value *pkg_holds(struct pkg *pkg, struct error *err);
 

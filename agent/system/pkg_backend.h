@@ -37,7 +37,7 @@ struct pkg_inventory {
 
 enum pkg_action {
     PKG_INSTALL,
-    PKG_DOWNGRADE,
+    PKG_DOWNGRADE, /* Of at least one target. The manager may pass over the others. */
     PKG_REINSTALL,
     PKG_UPGRADE, /* Of everything, if there are no targets. */
     PKG_REMOVE,

@@ -91,10 +91,9 @@ static struct program *dnf(struct function_context *ctx, const struct pkg_option
 static struct value *dnf_holds(struct function_context *ctx, struct error *err) {
     struct program *list = dnf(ctx, &(struct pkg_options){0});
     program_add(list, "versionlock", "list", NULL);
-    if (program_run(list, err) < 0) {
-        error_prefix(err, "listing holds, which needs the versionlock plugin");
+    /* Without the plugin nothing is held, and an attempt to hold says what to install. */
+    if (program_run(list, err) < 0 && !strstr(err->text, "No such command"))
         return NULL;
-    }
     struct value *held = value_map(ctx->arena);
     for (struct str rest = list->result.out->str, lock; str_next_field(&rest, '\n', &lock);) {
         lock = pkg_version_without_epoch(lock);
@@ -201,6 +200,8 @@ static int dnf_change(struct function_context *ctx, enum pkg_action action,
     struct program *program = dnf(ctx, options);
     program_add_if(program, options->skip_verify, "--nogpgcheck");
     program_add_if(program, !options->install_recommends, "--setopt=install_weak_deps=False");
+    /* dnf's `install` goes down as well as up, and so keeps a mixed set in one transaction. */
+    action = action == PKG_DOWNGRADE && program_exists("dnf") ? PKG_INSTALL : action;
     program_add(program, verbs[action][0], verbs[action][1], NULL);
     for (size_t i = 0; i < targets.len; i++)
         program_add(program, spec_of(ctx->arena, &targets.items[i]), NULL);

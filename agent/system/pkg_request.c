@@ -106,9 +106,8 @@ static int add_names(struct arena *arena, struct pkg_targets *targets, const cha
     return names->list.len ? 0 : error_set(err, "the name of a package is empty");
 }
 
-int pkg_targets_of(struct arena *arena, const struct pkg_request *request,
-                   struct pkg_targets *targets, struct error *err) {
-    *targets = (struct pkg_targets){0};
+static int add_requested(struct arena *arena, const struct pkg_request *request,
+                         struct pkg_targets *targets, struct error *err) {
     if (value_truthy(request->pkgs) && value_truthy(request->sources))
         return error_set(err, "pkgs and sources cannot be combined");
     if (value_truthy(request->sources))
@@ -127,6 +126,25 @@ int pkg_targets_of(struct arena *arena, const struct pkg_request *request,
             return -1;
     }
     return 0;
+}
+
+/* As in "libc6:amd64" and "glibc.x86_64". */
+static const char *without_native_arch(struct function_context *ctx, const char *name) {
+    const char *arches[] = {value_get_text(ctx->grains, "osarch", "all"), "all", "noarch"};
+    const char *mark = strchr(name, ':') ? strchr(name, ':') : strrchr(name, '.');
+    for (size_t i = 0; mark && i < COUNT_OF(arches); i++)
+        if (strcmp(mark + 1, arches[i]) == 0)
+            return arena_str(ctx->arena, str_bytes(name, (size_t)(mark - name))).data;
+    return name;
+}
+
+int pkg_targets_of(struct function_context *ctx, const struct pkg_request *request,
+                   struct pkg_targets *targets, struct error *err) {
+    *targets = (struct pkg_targets){0};
+    int status = add_requested(ctx->arena, request, targets, err);
+    for (size_t i = 0; i < targets->len; i++)
+        targets->items[i].name = without_native_arch(ctx, targets->items[i].name);
+    return status;
 }
 
 const char *pkg_targets_text(struct arena *arena, struct pkg_targets targets) {

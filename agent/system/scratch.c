@@ -49,8 +49,13 @@ const char *scratch_from_text(struct function_context *ctx, struct scratch_spec 
 
 const char *scratch_from_source(struct function_context *ctx, struct scratch_spec spec,
                                 struct source *source, struct error *err) {
-    char *path = NULL;
     CLEANUP(closep) int from = source_open(ctx, source, NULL, err);
-    CLEANUP(closep) int to = from < 0 ? -1 : create(ctx, spec, &path, err);
+    return from < 0 ? NULL : scratch_from_fd(ctx, spec, from, err);
+}
+
+const char *scratch_from_fd(struct function_context *ctx, struct scratch_spec spec, int from,
+                            struct error *err) {
+    char *path = NULL;
+    CLEANUP(closep) int to = create(ctx, spec, &path, err);
     return to < 0 || file_copy_fd(from, to, err) < 0 ? NULL : path;
 }

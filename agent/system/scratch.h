@@ -14,3 +14,5 @@ const char *scratch_from_text(struct function_context *ctx, struct scratch_spec 
                               struct str text, struct error *err);
 const char *scratch_from_source(struct function_context *ctx, struct scratch_spec spec,
                                 struct source *source, struct error *err);
+const char *scratch_from_fd(struct function_context *ctx, struct scratch_spec spec, int from,
+                            struct error *err);
