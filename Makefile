@@ -3,7 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 # Tests mostly wait, so more of them run at once than there are cores.
-TEST_JOBS ?= 6
+TEST_JOBS ?= 8
 
 export MANGROVE_BIN = $(abspath $(BUILD))/bin
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
