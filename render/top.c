@@ -14,8 +14,8 @@ struct packed_subject {
 static struct str pack_key(void *data, enum match_source source, struct str key) {
     const struct packed_subject *packed = data;
     const struct top_subject *subject = packed->subject;
-    const struct value *found =
-        value_find_str(source == MATCH_GRAINS ? subject->grains : subject->pillar, key);
+    const struct value *all = source == MATCH_GRAINS ? subject->grains : subject->pillar;
+    const struct value *found = str_is(key, "*") ? all : value_find_str(all, key);
     CLEANUP(buf_free) struct buf bytes = {0};
     if (found)
         pack_value(&bytes, found);

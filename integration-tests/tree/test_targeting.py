@@ -103,3 +103,9 @@ def test_job_reaches_only_its_targets_disk(fleet, effect):
     effect.wait_for_runs()
     holders = {node.name for node in fleet.nodes if files_holding(node.folder, "marigold")}
     assert holders == {"top", "web1"}
+
+
+def test_agent_matches_any_key_as_its_master_does(fleet):
+    agent = fleet.masterless(grains=GRAINS["web2"])
+    assert agent.call("match.grain", "*:green") is True
+    assert agent.salt_call("match.grain", "*:purple").json == {"local": False}
