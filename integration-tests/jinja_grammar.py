@@ -60,7 +60,7 @@ str: s ¦ <bit> ¦ 'a,b,,c' ¦ "it's" ¦ '  pad\t ' ¦ 'ÀbÇ straße' ¦ '12' �
     (<str>|indent(<small>, <flag>, <flag>)) ¦ (<str>|indent('> ')) ¦ (<str>|reverse)
     (<str>|truncate(<count> + 2, <flag>, leeway=<count> % 3)) ¦ (<strs>|first)
     (<str>|wordwrap(<count>, <flag>, break_on_hyphens=<flag>)) ¦ (<str>|urlencode)
-    (<dict>|urlencode) ¦ ((<str>|e) ~ '') ¦ ((<str>|e|e + <str>) ~ '') ¦ (<str>|striptags)
+    (<dict>|urlencode) ¦ ((<str>|e) ~ s) ¦ ((<str>|e|e + <str>) ~ s) ¦ (<str>|striptags)
     (d|xmlattr(<flag>)) ¦ ((<int> * 4321)|filesizeformat(<flag>)) ¦ (<strs>|max(<flag>))
     ('%<pflags><ptype>|' % (<scalar>,)) ¦ ('%s and %r' % (<any>, <any>)) ¦ ('%(a)s%%' % <dict>)
     ('%s'|format(<any>)) ¦ ('%*d' % (<small>, <int>)) ¦ ('%s' % <any>) ¦ (<nested>|pprint)
