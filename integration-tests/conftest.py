@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, REPO, Fleet, run
+from harness.peers import Peers
 from harness.resources import Resources
 
 SANDBOX = REPO / "integration-tests/harness/sandbox"
@@ -64,6 +65,13 @@ def fleet():
     """An empty fleet. If the test fails, its report has the daemons' logs."""
     with Fleet() as fleet:
         yield fleet
+
+
+@pytest.fixture
+def peers(fleet):
+    """Makes mock children, parents and relays for the fleet."""
+    with Peers(fleet) as peers:
+        yield peers
 
 
 @pytest.fixture
