@@ -4,14 +4,17 @@
 # Files and folders under conformance/cases.
 conformance_cases=(
     args
+    tree/environments.yaml
+    tree/highstate-from-master.yaml
     tree/jobs-and-batches.yaml
     tree/key-lifecycle.yaml
+    tree/pillar-and-grains.yaml
+    tree/remote-commands-and-listings.yaml
     tree/stopped-minion.yaml
     tree/syndic-two-hosts.yaml
     tree/syndic-two-levels.yaml
+    tree/targeting.yaml
 )
 
 # Every scenario of acceptance/faults runs, but for these.
-faults_left_out=(
-    files_and_pillar_come_from_the_top
-)
+faults_left_out=()

@@ -135,17 +135,37 @@ struct value *content_compile_pillar(struct arena *arena, const struct conf *con
     return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
 }
 
+static struct pillar_request pillar_request_of(struct function_context *ctx) {
+    const struct content *content = content_of(ctx);
+    return (struct pillar_request){content->agent_name, ctx->grains, content->scope.saltenv,
+                                   content->scope.pillarenv};
+}
+
+void content_expect_run(struct function_context *ctx, bool reads_top) {
+    struct pillar_request request = pillar_request_of(ctx);
+    if (ctx->source && ctx->source->expect)
+        ctx->source->expect(ctx->source->data, content_saltenv(ctx, NULL), reads_top,
+                            content_scope(ctx)->pillar ? NULL : &request);
+}
+
 struct value *content_pillar(struct function_context *ctx, struct error *err) {
+    return content_pillar_aged(ctx, PILLAR_FRESH, err);
+}
+
+struct value *content_pillar_aged(struct function_context *ctx, enum pillar_age age,
+                                  struct error *err) {
     struct content *content = content_of(ctx);
     struct content_scope *scope = &content->scope;
     if (!scope->pillar && content->is_compiling)
         scope->pillar = value_map(ctx->arena);
     if (scope->pillar)
         return scope->pillar;
-    struct pillar_request request = {content->agent_name, ctx->grains, scope->saltenv,
-                                     scope->pillarenv};
+    struct pillar_request request = pillar_request_of(ctx);
+    if (ctx->source && age == PILLAR_KEPT && ctx->top_level)
+        return ctx->source->pillar(ctx->source->data, ctx->arena, &request, age, err);
     if (ctx->source)
-        scope->pillar = ctx->source->pillar(ctx->source->data, ctx->arena, &request, err);
+        scope->pillar = ctx->source->pillar(ctx->source->data, ctx->arena, &request,
+                                            age == PILLAR_KEPT ? PILLAR_FRESH : age, err);
     else if (may_use_roots(ctx, err))
         scope->pillar = content_compile_pillar(ctx->arena, ctx->conf, &request, err);
     if (scope->pillar && scope->pillar_override)

@@ -6,6 +6,13 @@
 #include "render/pillar.h"
 #include "render/renderer.h"
 
+/* An agent keeps its pillar in memory, for the functions that in Salt read such a copy. */
+enum pillar_age {
+    PILLAR_FRESH,
+    PILLAR_KEPT,
+    PILLAR_RENEWED, /* Fresh, and kept from now on. */
+};
+
 /* The one place where a master stands in for the local roots. Whoever runs a job gives one to
  * function_run_from. Nothing should touch the network before it is called. */
 struct content_source {
@@ -13,9 +20,12 @@ struct content_source {
     const struct files *files;
     /* The agent's pillar, as content_compile_pillar gives it at the master: a map. */
     struct value *(*pillar)(void *data, struct arena *arena, const struct pillar_request *request,
-                            struct error *err);
+                            enum pillar_age age, struct error *err);
     /* What content_shared_settings gives at the master that serves the files. May be NULL. */
     struct value *(*settings)(void *data, struct arena *arena, struct error *err);
+    /* A state run is about to need `env`, and `pillar` unless that is NULL. May be NULL. */
+    void (*expect)(void *data, const char *env, bool reads_top,
+                   const struct pillar_request *pillar);
 };
 
 /* For masters. The settings that say how a state tree is to be read, which agents take over. */
@@ -43,10 +53,16 @@ RETURNS_NONNULL const char *content_saltenv(struct function_context *ctx, const 
 /* The agent's name; while a master compiles pillar, the name of the agent that it is for. */
 RETURNS_NONNULL const char *content_agent_name(struct function_context *ctx);
 
+/* Lets a master be asked for files and pillar together, in one round trip. */
+void content_expect_run(struct function_context *ctx, bool reads_top);
+
 /* These give NULL on failure. */
 const struct files *content_files(struct function_context *ctx, struct error *err);
 /* The job's own copy, shared by all its functions and templates. */
 struct value *content_pillar(struct function_context *ctx, struct error *err);
+/* The same. PILLAR_KEPT counts only in a job's own function, and before the job has a copy. */
+struct value *content_pillar_aged(struct function_context *ctx, enum pillar_age age,
+                                  struct error *err);
 /* Salt's `opts`: a copy of the settings, with the master's shared ones and the scope laid over. */
 struct value *content_options(struct function_context *ctx, struct error *err);
 /* Its templates see `salt`, `grains`, `pillar` and `opts`. */

@@ -3,6 +3,7 @@
  * is only a hint: the lock decides. */
 #include "agent/spool.h"
 
+#include "agent/spawn.h"
 #include "agent/spool_file.h"
 #include "base/file.h"
 #include "base/pack.h"
@@ -12,8 +13,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -133,44 +132,6 @@ static int open_orders(struct str call, const struct conf *conf, const struct va
     return -1;
 }
 
-/* Gives the child `fds` as its descriptors from 3 up, /dev/null below them, and nothing else. */
-static int plan_descriptors(posix_spawn_file_actions_t *actions, const int fds[3]) {
-    int spare = SPOOL_ORDERS_FD + 1; /* Going by way of these, no copy overwrites a source. */
-    for (int i = 0; i < 3; i++)
-        spare = fds[i] < spare ? spare : fds[i] + 1;
-    int code = 0;
-    for (int i = 0; i < 3 && !code; i++)
-        code = posix_spawn_file_actions_adddup2(actions, fds[i], spare + i);
-    for (int i = 0; i < 3 && !code; i++)
-        code = posix_spawn_file_actions_adddup2(actions, spare + i, SPOOL_JOB_FD + i);
-    for (int i = 0; i < 3 && !code; i++)
-        code = posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDWR, 0);
-    return code ? code : posix_spawn_file_actions_addclosefrom_np(actions, SPOOL_ORDERS_FD + 1);
-}
-
-static pid_t spawn_worker(const int fds[3], struct error *err) {
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    pid_t pid = -1;
-    int code = plan_descriptors(&actions, fds);
-    /* This link leads to our own version, even after an upgrade has replaced the file. */
-    if (!code)
-        code = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes,
-                           (char *[]){"mangrove", "worker", NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return code ? error_set_code(err, code, "starting a worker: %s", strerror(code)) : pid;
-}
-
 static int create_job_file(struct spool *spool, const char *name, struct error *err) {
     /* Operators clear caches under a running agent. */
     if (faccessat(spool->folder_fd, RUNNING, F_OK, 0) < 0 && open_folders(spool, err) < 0)
@@ -188,7 +149,7 @@ static pid_t launch(struct spool *spool, const char *name, int fd, int orders_fd
     unlinkat(spool->running_fd, name, 0); /* A power loss can leave a link without its file. */
     if (linkat(spool->folder_fd, name, spool->running_fd, name, 0) < 0)
         return error_errno(err, "creating %s/" RUNNING "/%s", spool->path, name);
-    pid_t pid = spawn_worker((int[]){fd, spool->folder_fd, orders_fd}, err);
+    pid_t pid = spawn_self("worker", (int[]){fd, spool->folder_fd, orders_fd}, 3, err);
     if (pid > 0)
         spool_file_note_pid(fd, pid);
     return pid;

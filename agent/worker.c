@@ -58,10 +58,12 @@ static void pack_cut(struct arena *arena, const struct value *value, size_t max_
     pack_str(out, buf_str(&cut));
 }
 
-static void run_job(struct arena *arena, const struct orders *orders, struct spool_head *head,
-                    struct buf *packed) {
+static void run_job(struct arena *arena, const struct orders *orders, worker_source *source,
+                    struct spool_head *head, struct buf *packed) {
+    const char *jid = value_get_text(orders->call, "jid", NULL);
     struct function_result result =
-        function_run_call(orders->conf, orders->grains, arena, orders->call);
+        function_run_from(source ? source(arena, orders->conf, orders->grains, jid) : NULL,
+                          orders->conf, orders->grains, arena, orders->call);
     head->retcode = result.retcode;
     head->grains_changed = result.grains_changed;
     pack_value(packed, result.value);
@@ -93,7 +95,7 @@ static int refuse(const struct error *err) {
     return 1;
 }
 
-int worker_main(void) {
+int worker_main(worker_source *source) {
     /* Only a file in memory has seals. */
     if (fcntl(SPOOL_ORDERS_FD, F_GET_SEALS) < 0 || fcntl(SPOOL_JOB_FD, F_SETFD, FD_CLOEXEC) < 0) {
         log_error("'mangrove worker' is for the agent to start");
@@ -118,7 +120,7 @@ int worker_main(void) {
     }
     close(SPOOL_FOLDER_FD);
     CLEANUP(buf_free) struct buf packed = {0};
-    run_job(arena, &orders, &head, &packed);
+    run_job(arena, &orders, source, &head, &packed);
     arena_reset(arena);
     return store_result(&head, buf_str(&packed));
 }

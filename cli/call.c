@@ -1,10 +1,11 @@
-/* salt-call: runs one function in this process, with no daemon. */
+/* salt-call: runs one function in this process. Only files and pillar may need a master. */
 #include "agent/function.h"
 #include "agent/grains.h"
 #include "base/clock.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "proto/jid.h"
+#include "router/content/remote.h"
 
 #include <stdlib.h>
 
@@ -98,7 +99,8 @@ static int print_docs(struct cli *cli, struct value *docs) {
 static int run_function(struct cli *cli, const struct value *grains) {
     const struct call_options *options = cli->options;
     struct value *call = describe_call(cli);
-    struct function_result result = function_run_call(cli->conf, grains, cli->arena, call);
+    struct function_result result = function_run_from(remote_for_call(cli->arena, cli->conf),
+                                                      cli->conf, grains, cli->arena, call);
     if (result.outcome != FUNCTION_RETURNED) {
         const char *text = result.value->str.data, label[] = "ERROR: "; /* We add our own. */
         error_format(&cli->err, 0, "%s",

@@ -2,6 +2,8 @@
 #include "agent/worker.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "router/content/pillar_worker.h"
+#include "router/content/remote.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -62,7 +64,9 @@ int main(int argc, char **argv) {
 
     const char *word = argc > 1 ? argv[1] : "";
     if (strcmp(word, "worker") == 0) /* Agents start this; people have no use for it. */
-        return worker_main();
+        return worker_main(remote_for_worker);
+    if (strcmp(word, "pillar-worker") == 0) /* And masters this. */
+        return pillar_worker_main();
     if (!(command = find_command(word, false)))
         return run_without_command(word);
     CLEANUP(freep) char *program = xasprintf("mangrove %s", word);

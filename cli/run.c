@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/runner.h"
 
-static const struct runner *const modules[] = {jobs_runners, manage_runners};
+static const struct runner *const modules[] = {fileserver_runners, jobs_runners, manage_runners};
 
 struct run_options {
     bool doc;

@@ -19,4 +19,4 @@ struct runner {
 };
 
 /* Each ends with a zeroed row. */
-extern const struct runner jobs_runners[], manage_runners[];
+extern const struct runner fileserver_runners[], jobs_runners[], manage_runners[];

@@ -168,6 +168,23 @@ static void print_notes(const struct drawing *drawing, const struct row *row) {
     }
 }
 
+static void print_serves(const struct drawing *drawing, const struct row *row) {
+    const struct value *serves = value_get(row->node, "serves");
+    struct items envs = items_of(value_get(serves, "files"));
+    CLEANUP(buf_free) struct buf text = {0};
+    for (size_t i = 0; i < envs.len; i++)
+        buf_printf(&text, "%s%s%s", i ? ", " : "files (",
+                   value_is(envs.at[i], VALUE_STR) ? envs.at[i]->str.data : "?",
+                   i + 1 < envs.len ? "" : ")");
+    if (flag_of(serves, "pillar"))
+        buf_add_text(&text, envs.len ? " and pillar" : "pillar");
+    if (!text.len)
+        return;
+    buf_printf(&drawing->out->text, "%sserves ", row->under);
+    output_add_text(drawing->out, buf_str(&text));
+    buf_add_char(&drawing->out->text, '\n');
+}
+
 static void print_row(const struct drawing *drawing, const struct row *row) {
     struct buf *text = &drawing->out->text;
     size_t indent = row->depth * GUIDE_WIDTH, width = indent + strlen(row->label);
@@ -183,6 +200,7 @@ static void print_row(const struct drawing *drawing, const struct row *row) {
     }
     buf_repeat(text, ' ', drawing->name_width - width);
     print_figures(drawing, row->node);
+    print_serves(drawing, row);
     print_notes(drawing, row);
 }
 

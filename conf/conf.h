@@ -70,6 +70,7 @@ struct conf {
     const char *top_file_merging_strategy, *pillar_source_merging_strategy;
     struct conf_list env_order;
     const struct value *jinja_env, *jinja_sls_env; /* Maps. */
+    int64_t file_cache_max_bytes, pillar_timeout_ms, pillar_workers_max;
     bool pillarenv_from_saltenv, pillar_merge_lists, state_verbose, failhard, test;
 };
 

@@ -15,6 +15,7 @@
 struct files_entry {
     const char *path; /* From the top of the environment. */
     const char *link; /* What it points to, if it is a symbolic link. It is followed regardless. */
+    const char *location; /* Its name on this machine, or NULL from a remote source. */
     bool is_folder;
     bool is_empty; /* A folder with nothing in it. */
 };

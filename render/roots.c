@@ -205,7 +205,8 @@ static int walk_entry(struct listing *listing, const char *folder, const struct 
                       const struct ancestor *parent) {
     struct files_entry entry = {
         .path = arena_printf(listing->arena, "%s%s%s", folder, *folder ? "/" : "", item->d_name)};
-    CLEANUP(freep) char *full = xasprintf("%s/%s", listing->root, entry.path);
+    const char *full = entry.location =
+        arena_printf(listing->arena, "%s/%s", listing->root, entry.path);
     if (is_ignored(listing->roots, entry.path) || is_ignored(listing->roots, full))
         return 0;
     int served = classify(listing, full, item->d_type, &entry);

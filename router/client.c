@@ -23,19 +23,20 @@ struct client {
 
 static int connect_to_master(const struct conf *conf, struct error *err) {
     struct sockaddr_un address;
-    CLEANUP(closep) int folder = local_address(conf->sock_dir, LOCAL_SOCKET_NAME, &address);
+    const char *name = local_socket_name(conf);
+    const char *role = conf->kind == CONF_MASTER ? "master" : "agent";
+    CLEANUP(closep) int folder = local_address(conf->sock_dir, name, &address);
     int fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
         return fd;
     int code = errno;
     closep(&fd);
     if (code == ENOENT || code == ECONNREFUSED)
-        return error_set_code(
-            err, ECONNREFUSED,
-            "no master is running here (none listens on %s/" LOCAL_SOCKET_NAME ")", conf->sock_dir);
-    return error_set_code(err, code, "reaching the master at %s/" LOCAL_SOCKET_NAME ": %s%s",
-                          conf->sock_dir, strerror(code),
-                          code == EACCES ? "; run this as root or as the master's user" : "");
+        return error_set_code(err, ECONNREFUSED, "no %s is running here (none listens on %s/%s)",
+                              role, conf->sock_dir, name);
+    return error_set_code(err, code, "reaching the %s at %s/%s: %s%s", role, conf->sock_dir, name,
+                          strerror(code),
+                          code == EACCES ? "; run this as root or as its user" : "");
 }
 
 static int fork_store_server(const struct conf *conf, pid_t *server, struct error *err) {

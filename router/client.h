@@ -1,4 +1,4 @@
-/* The client's end of a master's local socket. docs/local-api.md lists the requests. Blocking. */
+/* The client's end of a node's local socket. docs/local-api.md lists the requests. Blocking. */
 #pragma once
 #include "base/pack.h"
 #include "conf/conf.h"

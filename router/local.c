@@ -98,7 +98,7 @@ static int check_caller(const struct request *request, struct error *err) {
     if (request->uid == 0 || request->uid == geteuid())
         return 0;
     log_warning("refused a local request from uid %u", (unsigned)request->uid);
-    return error_set(err, "permission denied: only root and the master's own user may use it");
+    return error_set(err, "permission denied: only root and the daemon's own user may use it");
 }
 
 static void on_readable(struct bufferevent *stream, void *data) {
@@ -178,11 +178,11 @@ static void on_resume(TIMER_PARAMS) {
     event_add(((struct local *)data)->acceptable, NULL);
 }
 
-int local_listen(struct local *local, const char *sock_dir, struct error *err) {
+int local_listen(struct local *local, const struct conf *conf, struct error *err) {
     struct sockaddr_un address;
-    local->path = xasprintf("%s/" LOCAL_SOCKET_NAME, sock_dir);
+    local->path = xasprintf("%s/%s", conf->sock_dir, local_socket_name(conf));
     unlink(local->path);
-    CLEANUP(closep) int folder = local_address(sock_dir, LOCAL_SOCKET_NAME, &address);
+    CLEANUP(closep) int folder = local_address(conf->sock_dir, local_socket_name(conf), &address);
     /* Linux gives the file the socket's mode. */
     if (folder < 0 ||
         (local->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0 ||

@@ -3,7 +3,7 @@
 #pragma once
 #include "base/buf.h"
 #include "base/error.h"
-#include "base/value.h"
+#include "conf/conf.h"
 
 #include <event2/event.h>
 #include <sys/queue.h>
@@ -37,7 +37,7 @@ struct local;
 struct local *local_new(struct event_base *base, request_step *first_step, void *server);
 void local_free(struct local *local); /* NULL is a no-op. */
 /* Admits root and this process's own user. The caller must hold the node's lock. */
-int local_listen(struct local *local, const char *sock_dir, struct error *err);
+int local_listen(struct local *local, const struct conf *conf, struct error *err);
 /* Serves one connected socket, which it takes, and stops the loop when that closes. */
 void local_serve_once(struct local *local, int fd);
 

@@ -1,11 +1,9 @@
 /* What both ends of the local socket agree on. See docs/local-api.md. */
 #pragma once
 #include "base/error.h"
-#include "base/str.h"
+#include "conf/conf.h"
 
 #include <sys/un.h>
-
-#define LOCAL_SOCKET_NAME "mangrove.sock"
 
 enum {
     LOCAL_HEADER_BYTES = 5,
@@ -19,6 +17,11 @@ enum local_kind {
     LOCAL_END = 'E',
     LOCAL_REFUSAL = 'X',
 };
+
+/* They differ, since a master and an agent may share a sock_dir. */
+static inline const char *local_socket_name(const struct conf *conf) {
+    return conf->kind == CONF_MASTER ? "mangrove.sock" : "mangrove-agent.sock";
+}
 
 void local_write_header(char header[LOCAL_HEADER_BYTES], enum local_kind kind, size_t len);
 size_t local_read_length(const char header[LOCAL_HEADER_BYTES]);

@@ -1,6 +1,7 @@
 #include "router/master.h"
 
 #include "router/admission.h"
+#include "router/content/exchange.h"
 #include "router/enrol_port.h"
 #include "router/link_port.h"
 #include "router/relay_jobs.h"
@@ -73,6 +74,7 @@ void master_free(struct master *master) {
         return;
     /* The roster is saved as it stands, before our own leaving brings everything down. */
     local_free(master->local);
+    exchange_free(master->exchange);
     roster_store_free(master->roster_store);
     enrol_port_free(master->enrol_port);
     uplinks_free(master->uplinks);
@@ -133,8 +135,8 @@ static int go_online(struct master *master, struct error *err) {
         job_store_resume(master->job_store, pump_enter(pump), err) < 0)
         return -1;
     apply_limits(master);
-    pump_publish_card(pump, NULL);
-    return local_listen(master->local, conf->sock_dir, err);
+    master->exchange = exchange_new(pump, conf);
+    return local_listen(master->local, conf, err);
 }
 
 static void *start(struct event_base *base, const struct conf *conf, struct supervisor supervisor,
@@ -162,6 +164,7 @@ static void reconfigure(void *self, const struct conf *conf) {
     const struct conf *before = master->conf;
     master->conf = conf;
     pump_configure(master->pump, conf);
+    exchange_configure(master->exchange, conf);
     apply_limits(master);
     if (!value_equal(before->relay_scopes, conf->relay_scopes) ||
         before->order_masters != conf->order_masters) {

@@ -19,6 +19,7 @@ struct master {
     struct link_port *link_port;
     struct enrol_port *enrol_port;
     struct uplinks *uplinks;
+    struct exchange *exchange;
 };
 
 /* A master with no network and no local socket, for commands that need only its stores. */

@@ -3,6 +3,7 @@
 #include "agent/grains.h"
 #include "conf/node_id.h"
 #include "router/background.h"
+#include "router/content/counter.h"
 #include "router/role.h"
 #include "router/timer.h"
 #include "router/uplinks.h"
@@ -15,6 +16,7 @@ struct minion {
     struct pump *pump;
     struct workers *workers;
     struct uplinks *uplinks;
+    struct counter *counter;
     struct arena *scratch, *grains_arena;
     const struct value *grains;
     struct event *collect_soon;
@@ -50,9 +52,10 @@ static void on_collected(void *data, void *state) {
     } else if (!value_equal(minion->grains, collection->grains)) {
         arena_reset(minion->grains_arena);
         minion->grains = value_copy(minion->grains_arena, collection->grains);
-        pump_publish_card(minion->pump, minion->grains);
+        counter_publish_card(minion->counter, minion->grains);
     }
     workers_grains_published(minion->workers);
+    counter_grains_published(minion->counter);
 }
 
 static void on_collect_soon(TIMER_PARAMS) {
@@ -103,9 +106,14 @@ static void forget_job(void *data, struct job_key key) {
     workers_forget(((struct minion *)data)->workers, key);
 }
 
+static int64_t issuer_of(void *data, int64_t jid) {
+    return workers_issuer_of(((struct minion *)data)->workers, jid);
+}
+
 static void stop(void *self) {
     struct minion *minion = self;
     background_cancel(minion->collecting);
+    counter_free(minion->counter);
     uplinks_free(minion->uplinks);
     workers_free(minion->workers);
     pump_free(minion->pump);
@@ -124,15 +132,17 @@ static void *start(struct event_base *base, const struct conf *conf,
                               .collect_soon = evtimer_new(base, on_collect_soon, minion)};
     struct core_host host = {.executor = {minion, answer, start_job, read_result, forget_job},
                              .data = minion};
+    struct counter_host for_counter = {minion, &minion->uplinks, refresh_grains, issuer_of};
     if (!(minion->grains = grains_collect(minion->grains_arena, conf, err)) ||
         !(minion->pump = pump_open_new(base, conf, host, err)) ||
         !(minion->workers = workers_new(base, conf->cachedir, refresh_grains, minion, err)) ||
         workers_adopt(minion->workers, minion->pump, err) < 0 ||
+        !(minion->counter = counter_new(minion->pump, conf, for_counter, err)) ||
         !(minion->uplinks = uplinks_new(minion->pump, conf, err))) {
         stop(minion);
         return NULL;
     }
-    pump_publish_card(minion->pump, minion->grains);
+    counter_publish_card(minion->counter, minion->grains);
     if (node_id_remember(conf, err) < 0)
         log_warning("%s", err->text);
     return minion;
@@ -143,6 +153,8 @@ static void reconfigure(void *self, const struct conf *conf) {
     pump_configure(minion->pump, conf);
     uplinks_reconfigure(&minion->uplinks, minion->pump, minion->conf, conf);
     minion->conf = conf;
+    counter_configure(minion->counter, conf);
+    counter_publish_card(minion->counter, minion->grains);
     refresh_grains(minion);
 }
 

@@ -96,6 +96,7 @@ int premises_lock(const struct conf *conf, int64_t wait_ms, struct error *err) {
             return error_set_code(err, EWOULDBLOCK, "this node is already running (%s is locked)",
                                   conf->cachedir);
         }
+        futimens(fd, NULL);
     }
     if (holder_is_leaving(fd))
         fchmod(fd, 0600);

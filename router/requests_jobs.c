@@ -4,6 +4,7 @@
 #include "agent/function.h"
 #include "proto/jid.h"
 #include "proto/signed.h"
+#include "router/content/exchange.h"
 #include "topology/select.h"
 
 #include <sys/param.h>
@@ -13,21 +14,39 @@ enum {
     SHOWN_TARGET_MAX_BYTES = 1024
 };
 
+static void wake(void *request) {
+    request_wake(request);
+}
+
+/* A target that turns on pillar takes an inquiry, after which the request starts again. */
 static int resolve(struct request *request, struct selection *selection, struct error *err) {
     struct master *master = request->server;
+    const struct value *pillar = request->state ? inquiry_verdicts(request->state) : NULL;
+    if (request->state && !pillar)
+        return REPLY_GOES_ON;
     const struct value *expression = value_get(request->fields, "tgt");
     struct match_query query = {.type = value_get_text(request->fields, "tgt_type", "glob"),
                                 .expression =
                                     expression ? expression : value_text(request->arena, ""),
                                 .delimiter = value_get_text(request->fields, "delimiter", NULL),
                                 .nodegroups = master->conf->nodegroups};
-    return select_nodes(&master_enter(master)->roster, &query, request->arena, selection, err);
+    if (select_nodes(&master_enter(master)->roster, &query, pillar, request->arena, selection,
+                     err) < 0)
+        return -1;
+    if (pillar || !selection->undecided_len)
+        return 0;
+    if (!master->exchange)
+        return error_set(err, "a target that uses pillar needs the master to be running");
+    request->state = inquiry_start(master->exchange->inquiries, request->arena, &query, selection,
+                                   wake, request, err);
+    return request->state ? REPLY_GOES_ON : -1;
 }
 
 int request_match(struct request *request, struct error *err) {
     struct selection selection;
-    if (resolve(request, &selection, err) < 0)
-        return -1;
+    int status = resolve(request, &selection, err);
+    if (status != 0)
+        return status;
     selection_sort(&selection);
     CLEANUP(buf_free) struct buf reply = {0};
     pack_map(&reply, 2);
@@ -108,8 +127,10 @@ int request_publish(struct request *request, struct error *err) {
     struct master *master = request->server;
     struct selection selection;
     struct job_spec spec = {0};
-    if (check_store(master, err) < 0 || resolve(request, &selection, err) < 0 ||
-        read_spec(request, selection.len, &spec, err) < 0)
+    int status = check_store(master, err) < 0 ? -1 : resolve(request, &selection, err);
+    if (status != 0)
+        return status;
+    if (read_spec(request, selection.len, &spec, err) < 0)
         return -1;
     struct value *reply = value_map(request->arena);
     value_set_int(reply, "targets", (int64_t)selection.len);

@@ -1,6 +1,8 @@
 /* The topology, and one node's place in it, from the roster. */
 #include "router/requests.h"
 
+#include "router/content/cards.h"
+#include "router/content/exchange.h"
 #include "topology/survey.h"
 
 struct report {
@@ -59,6 +61,16 @@ static struct value *describe_unrouted(const struct report *report, const struct
     return item;
 }
 
+static struct value *describe_serves(const struct report *report, const struct place *place) {
+    const struct exchange *exchange = ((struct master *)report->request->server)->exchange;
+    struct value *serves = NULL;
+    if (place->route)
+        serves = card_serves(report->arena, place->route->node);
+    else if (!place->parent && exchange)
+        serves = exchange_serves(exchange, report->arena);
+    return serves ? serves : value_null(report->arena);
+}
+
 static void send_place(const struct report *report, const struct place *place, struct str name,
                        int64_t skew_s) {
     struct arena *arena = report->arena;
@@ -71,6 +83,7 @@ static void send_place(const struct report *report, const struct place *place, s
                    !value_truthy(value_get(item, "up")) ? "down"
                    : place->degraded                    ? "degraded"
                                                         : "full");
+    value_set(item, "serves", describe_serves(report, place));
     value_set_int(item, "agents_up", place->below.up);
     value_set_int(item, "agents_down", place->below.down);
     value_set_int(item, "direct_up", place->direct.up);

@@ -124,6 +124,13 @@ static void on_child_ended(TIMER_PARAMS) {
     }
 }
 
+int64_t workers_issuer_of(const struct workers *workers, int64_t jid) {
+    const struct worker *worker = TAILQ_FIRST(&workers->unreported);
+    while (worker && worker->key.jid != jid)
+        worker = TAILQ_NEXT(worker, in_list);
+    return worker ? worker->key.issuer : 0;
+}
+
 static bool manages_jobs(struct str packed_call) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct error ignored;

@@ -14,6 +14,8 @@ void workers_free(struct workers *workers);
 /* Hands the executor every job in the spool. */
 int workers_adopt(struct workers *workers, struct pump *pump, struct error *err);
 void workers_grains_published(struct workers *workers);
+/* The id of the master that issued a running job, or 0. */
+int64_t workers_issuer_of(const struct workers *workers, int64_t jid);
 
 /* As struct executor_host has them. */
 int64_t workers_start(struct workers *workers, struct job_key key, struct str call,

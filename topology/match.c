@@ -6,6 +6,7 @@
 #include "base/pack.h"
 #include "topology/target.h"
 
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #define VERDICT_BITS 10
@@ -44,13 +45,20 @@ const struct value *matcher_exact_names(const struct matcher *matcher) {
     return matcher->exact_names;
 }
 
-static bool uses_pillar(const struct term *term) {
+static struct term *operands_of(const struct term *term) {
     bool has_operands = term->kind == TERM_AND || term->kind == TERM_OR || term->kind == TERM_NOT;
-    for (const struct term *operand = has_operands ? term->operands : NULL; operand;
-         operand = operand->next)
+    return has_operands ? term->operands : NULL;
+}
+
+static bool is_about_pillar(const struct term *term) {
+    return term->kind == TERM_DATA && term->source == MATCH_PILLAR;
+}
+
+static bool uses_pillar(const struct term *term) {
+    for (const struct term *operand = operands_of(term); operand; operand = operand->next)
         if (uses_pillar(operand))
             return true;
-    return term->kind == TERM_DATA && term->source == MATCH_PILLAR;
+    return is_about_pillar(term);
 }
 
 bool matcher_uses_pillar(const struct matcher *matcher) {
@@ -142,4 +150,48 @@ static bool test(struct matcher *matcher, struct term *term, const struct match_
 
 bool matcher_test(struct matcher *matcher, const struct match_subject *subject) {
     return test(matcher, matcher->root, subject);
+}
+
+static void add_verdicts(const struct term *term, const struct value *pillar, struct buf *out) {
+    for (const struct term *operand = operands_of(term); operand; operand = operand->next)
+        add_verdicts(operand, pillar, out);
+    if (!is_about_pillar(term))
+        return;
+    struct str key = data_pattern_key(term->data);
+    const struct value *value = str_is(key, "*") ? pillar : value_find_str(pillar, key);
+    buf_add_char(out, value && data_pattern_test(term->data, value) ? '1' : '0');
+}
+
+int matcher_judge_pillar(const struct matcher *matcher, const struct value *pillar,
+                         struct buf *verdicts, struct error *err) {
+    size_t before = verdicts->len;
+    add_verdicts(matcher->root, pillar, verdicts);
+    if (verdicts->len - before > MATCH_MAX_PILLAR_TERMS)
+        return error_set(err, "the target has over %d terms about pillar", MATCH_MAX_PILLAR_TERMS);
+    return 0;
+}
+
+/* Kleene's logic. Every term is visited, since each about pillar takes the next verdict. */
+static enum match_truth test_given(struct matcher *matcher, struct term *term,
+                                   const struct match_subject *subject, struct str *verdicts) {
+    if (is_about_pillar(term)) {
+        if (!verdicts->len)
+            return MATCH_OPEN;
+        bool matched = verdicts->data[0] == '1';
+        *verdicts = str_slice(*verdicts, 1, verdicts->len);
+        return matched ? MATCH_TRUE : MATCH_FALSE;
+    }
+    if (!operands_of(term))
+        return test(matcher, term, subject) ? MATCH_TRUE : MATCH_FALSE;
+    enum match_truth truth = term->kind == TERM_AND ? MATCH_TRUE : MATCH_FALSE;
+    for (struct term *operand = term->operands; operand; operand = operand->next) {
+        enum match_truth own = test_given(matcher, operand, subject, verdicts);
+        truth = term->kind == TERM_AND ? MIN(truth, own) : MAX(truth, own);
+    }
+    return term->kind == TERM_NOT ? MATCH_TRUE - truth : truth;
+}
+
+enum match_truth matcher_test_given(struct matcher *matcher, const struct match_subject *subject,
+                                    struct str verdicts) {
+    return test_given(matcher, matcher->root, subject, &verdicts);
 }

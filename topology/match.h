@@ -1,5 +1,6 @@
 /* Target expressions, compiled once and tried on many agents. */
 #pragma once
+#include "base/buf.h"
 #include "base/error.h"
 #include "base/value.h"
 
@@ -43,6 +44,21 @@ struct matcher *matcher_new(struct arena *arena, const struct match_query *query
                             struct error *err);
 bool matcher_test(struct matcher *matcher, const struct match_subject *subject);
 bool matcher_uses_pillar(const struct matcher *matcher);
+
+/* A pillar target is judged in two places, so that no value need travel. */
+#define MATCH_MAX_PILLAR_TERMS 256
+enum match_truth {
+    MATCH_FALSE,
+    MATCH_OPEN, /* It turns on a verdict that is missing. */
+    MATCH_TRUE,
+};
+/* Where the pillar is: appends a verdict for each term that uses it, "0" or "1". */
+int matcher_judge_pillar(const struct matcher *matcher, const struct value *pillar,
+                         struct buf *verdicts, struct error *err);
+/* Where the rest is known: tests with those verdicts, which may be empty, in place of pillar. */
+enum match_truth matcher_test_given(struct matcher *matcher, const struct match_subject *subject,
+                                    struct str verdicts);
+
 /* If the whole expression is a list, or a glob with no wildcard: its names, each once, so that they
  * can be looked up without a scan. Otherwise NULL. */
 const struct value *matcher_exact_names(const struct matcher *matcher);

@@ -84,8 +84,27 @@ static void add_named(struct roster *roster, const struct value *names, bool rel
     }
 }
 
-static void add_matching(struct roster *roster, struct matcher *matcher,
+static void add_by_pillar(struct matcher *matcher, const struct match_subject *subject,
+                          const struct value *pillar, struct node *node,
+                          struct selection *selection) {
+    const struct value *known = value_find_str(pillar, subject->name);
+    enum match_truth truth =
+        matcher_test_given(matcher, subject, str_of(value_get_text(known, "verdicts", "")));
+    if (truth == MATCH_TRUE)
+        add(selection, node);
+    if (truth != MATCH_OPEN)
+        return;
+    selection->undecided =
+        arena_grow(selection->warnings->list.arena, selection->undecided, selection->undecided_len,
+                   &selection->undecided_cap, sizeof *selection->undecided);
+    selection->undecided[selection->undecided_len++] = node;
+    warn(selection, "%s is left out, as its pillar cannot be determined: %s", node->address,
+         value_get_text(known, "problem", "it has only just appeared"));
+}
+
+static void add_matching(struct roster *roster, struct matcher *matcher, const struct value *pillar,
                          struct selection *selection) {
+    bool uses_pillar = matcher && matcher_uses_pillar(matcher);
     struct candidate candidate = {0};
     struct match_subject subject = {.data = &candidate, .lookup = look_up, .any_relay = any_relay};
     struct node *node;
@@ -93,17 +112,20 @@ static void add_matching(struct roster *roster, struct matcher *matcher,
         candidate.node = node;
         subject.name = node_address(node);
         bool is_relay = address_is_relay(subject.name);
-        if (node->pinned && (matcher ? !is_relay && matcher_test(matcher, &subject) : is_relay))
+        if (node->pinned && uses_pillar && !is_relay)
+            add_by_pillar(matcher, &subject, pillar, node, selection);
+        else if (node->pinned &&
+                 (matcher ? !is_relay && matcher_test(matcher, &subject) : is_relay))
             add(selection, node);
     }
     buf_free(&candidate.whole);
 }
 
-int select_nodes(struct roster *roster, const struct match_query *query, struct arena *arena,
-                 struct selection *selection, struct error *err) {
+int select_nodes(struct roster *roster, const struct match_query *query, const struct value *pillar,
+                 struct arena *arena, struct selection *selection, struct error *err) {
     *selection = (struct selection){.warnings = value_list(arena)};
     if (strcmp(query->type, "relays") == 0) {
-        add_matching(roster, NULL, selection);
+        add_matching(roster, NULL, NULL, selection);
         return 0;
     }
     bool by_address = strcmp(query->type, "address") == 0;
@@ -111,13 +133,11 @@ int select_nodes(struct roster *roster, const struct match_query *query, struct 
     struct matcher *matcher = matcher_new(arena, by_address ? &as_list : query, err);
     if (!matcher)
         return -1;
-    if (matcher_uses_pillar(matcher))
-        return error_set(err, "this master cannot target by pillar");
     const struct value *names = matcher_exact_names(matcher);
     if (names)
         add_named(roster, names, by_address, selection);
     else
-        add_matching(roster, matcher, selection);
+        add_matching(roster, matcher, pillar, selection);
     return 0;
 }
 

@@ -67,11 +67,11 @@ static bool setting(const struct function_context *ctx, const char *name) {
 
 /* The job's pillar, unless the arguments ask for another. */
 static struct value *chosen_pillar(struct function_context *ctx, const struct pillar_args *a,
-                                   struct error *err) {
+                                   enum pillar_age age, struct error *err) {
     const char *env =
         a->pillarenv || !setting(ctx, "pillarenv_from_saltenv") ? a->pillarenv : a->saltenv;
     if (!env && !a->override)
-        return content_pillar(ctx, err);
+        return content_pillar_aged(ctx, age, err);
     struct content_scope *scope = content_scope(ctx), outer = *scope;
     scope->pillarenv = env ? env : scope->pillarenv;
     scope->pillar_override = a->override;
@@ -106,7 +106,7 @@ static struct value *merged_over_default(struct function_context *ctx, const str
 
 static struct value *pillar_get(struct function_context *ctx, const void *args, struct error *err) {
     const struct pillar_args *a = args;
-    const struct value *pillar = chosen_pillar(ctx, a, err);
+    const struct value *pillar = chosen_pillar(ctx, a, PILLAR_KEPT, err);
     if (!pillar)
         return NULL;
     struct value *found = value_traverse(pillar, a->key, a->delimiter);
@@ -120,7 +120,7 @@ static struct value *pillar_get(struct function_context *ctx, const void *args, 
 static struct value *pillar_item(struct function_context *ctx, const void *args,
                                  struct error *err) {
     const struct pillar_args *a = args;
-    const struct value *pillar = chosen_pillar(ctx, a, err);
+    const struct value *pillar = chosen_pillar(ctx, a, PILLAR_KEPT, err);
     struct value *items = value_map(ctx->arena);
     for (size_t i = 0; pillar && i < a->keys->list.len; i++) {
         struct value *key = a->keys->list.items[i];
@@ -138,7 +138,7 @@ static struct value *pillar_items(struct function_context *ctx, const void *args
     const struct pillar_args *a = args;
     if (a->keys->list.len)
         return pillar_item(ctx, args, err);
-    const struct value *pillar = chosen_pillar(ctx, a, err);
+    const struct value *pillar = chosen_pillar(ctx, a, PILLAR_FRESH, err);
     return pillar ? value_copy(ctx->arena, pillar) : NULL;
 }
 
@@ -157,7 +157,7 @@ static struct value *pillar_ls(struct function_context *ctx, const void *args, s
 static struct value *pillar_keys(struct function_context *ctx, const void *args,
                                  struct error *err) {
     const struct pillar_args *a = args;
-    const struct value *pillar = content_pillar(ctx, err);
+    const struct value *pillar = content_pillar_aged(ctx, PILLAR_KEPT, err);
     if (!pillar)
         return NULL;
     const struct value *found = value_traverse(pillar, a->key, a->delimiter);
@@ -172,7 +172,8 @@ static struct value *pillar_keys(struct function_context *ctx, const void *args,
 
 static struct value *pillar_raw(struct function_context *ctx, const void *args, struct error *err) {
     const struct pillar_args *a = args;
-    struct value *pillar = content_pillar(ctx, err), *found = value_find_str(pillar, a->key);
+    struct value *pillar = content_pillar_aged(ctx, PILLAR_KEPT, err);
+    struct value *found = value_find_str(pillar, a->key);
     return !pillar || !a->key.len ? pillar : found ? found : value_map(ctx->arena);
 }
 
@@ -212,7 +213,7 @@ static struct value *pillar_filter_by(struct function_context *ctx, const void *
 static struct value *refresh_pillar(struct function_context *ctx, UNUSED const void *args,
                                     struct error *err) {
     content_scope(ctx)->pillar = NULL;
-    return content_pillar(ctx, err) ? value_bool(ctx->arena, true) : NULL;
+    return content_pillar_aged(ctx, PILLAR_RENEWED, err) ? value_bool(ctx->arena, true) : NULL;
 }
 
 static const struct arg_spec refresh_spec[] = {
@@ -233,6 +234,6 @@ const struct function_def pillar_functions[] = {
      .doc = "Like pillar.items, with each value replaced by its type."},
     {"pillar.raw", pillar_raw, raw_spec, .doc = "Return pillar as this job has it."},
     {"saltutil.refresh_pillar", refresh_pillar, refresh_spec,
-     .doc = "Have pillar compiled now. Every job gets it fresh in any case."},
+     .doc = "Renew the copy that pillar.get, item, keys and raw read. States get it fresh."},
     {0},
 };

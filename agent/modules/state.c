@@ -405,25 +405,34 @@ static struct value *run_with_pillar(struct session *s, session_body *body) {
     return value ? value : s->problems;
 }
 
-/* `locker` is the function's name if it changes the machine, and so must run alone. */
-static struct value *in_session(struct function_context *ctx, const struct state_args *args,
-                                const char *locker, session_body *body, struct error *err) {
-    struct session s = {ctx, ctx->arena, args, content_renderer(ctx, err), value_list(ctx->arena)};
-    if (!s.renderer)
+static struct value *run_locked(struct session *s, const char *locker, session_body *body,
+                                struct error *err) {
+    struct function_context *ctx = s->ctx;
+    const struct state_args *args = s->args;
+    content_expect_run(ctx, !args->mods.len && !args->fun && !args->data);
+    if (!(s->renderer = content_renderer(ctx, err)))
         return NULL;
     bool locks = locker && !args->concurrent;
-    int locked = locks ? run_lock_take(ctx, locker, is_on(&s, args->queue, "state_queue"), err) : 1;
+    int locked = locks ? run_lock_take(ctx, locker, is_on(s, args->queue, "state_queue"), err) : 1;
     if (locked == 0) {
-        sls_complain(s.problems, "%s; give queue=True to wait for it", err->text);
+        sls_complain(s->problems, "%s; give queue=True to wait for it", err->text);
         ctx->retcode = RETCODE_NOT_COMPILED;
     }
     if (locked <= 0)
-        return locked ? NULL : s.problems;
-    struct content_scope outer = *content_scope(ctx);
-    struct value *value = enter_scope(&s, err) < 0 ? NULL : run_with_pillar(&s, body);
-    *content_scope(ctx) = outer;
+        return locked ? NULL : s->problems;
+    struct value *value = run_with_pillar(s, body);
     if (locks)
         run_lock_release(ctx);
+    return value;
+}
+
+/* `locker` is the function's name if it changes the machine, and so must run alone. */
+static struct value *in_session(struct function_context *ctx, const struct state_args *args,
+                                const char *locker, session_body *body, struct error *err) {
+    struct session s = {ctx, ctx->arena, args, .problems = value_list(ctx->arena)};
+    struct content_scope outer = *content_scope(ctx);
+    struct value *value = enter_scope(&s, err) < 0 ? NULL : run_locked(&s, locker, body, err);
+    *content_scope(ctx) = outer;
     return value;
 }
 

@@ -26,7 +26,8 @@ static int open_file(void *data, const char *env, const char *path, int *fd, str
 }
 
 static struct value *serve_pillar(void *data, UNUSED struct arena *arena,
-                                  UNUSED const struct pillar_request *request, struct error *err) {
+                                  UNUSED const struct pillar_request *request,
+                                  UNUSED enum pillar_age age, struct error *err) {
     struct master *master = data;
     master->pillars_served++;
     error_format(err, 0, "the link is down");
@@ -45,7 +46,7 @@ static struct function_result run(struct master *master, const char *call) {
     const char *roots = arena_printf(node->arena, "base: ['%s']", node->folder);
     master->roots = roots_new(node->arena, node_yaml(node, roots), NULL, &err);
     struct content_source source = {master, &(struct files){&ops, master}, serve_pillar,
-                                    serve_settings};
+                                    serve_settings, NULL};
     return function_run_from(&source, node->conf, node->grains, node->arena, node_yaml(node, call));
 }
 

@@ -116,7 +116,7 @@ static void read_roster(struct roster *roster, struct arena *arena) {
         .type = "compound", .expression = value_text(arena, "G@os:a* or G@*:b or S@10.0.0.0/8")};
     struct selection selection;
     struct error err;
-    int status = select_nodes(roster, &query, arena, &selection, &err);
+    int status = select_nodes(roster, &query, NULL, arena, &selection, &err);
     assert(status == 0);
     survey_new(roster, SURVEY_ALL, 1, arena);
 }
