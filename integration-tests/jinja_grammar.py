@@ -1,7 +1,8 @@
 """Makes random Jinja templates from a grammar, the same ones for the same seed.
 
 `<name>` in a rule stands for one of that name's rules. The grammar stays clear of the differences
-that docs/templates.md lists: it turns generators into lists, and keeps integers small.
+that docs/templates.md lists: it turns generators into lists, keeps integers small, and calls no
+method on a safe string.
 """
 
 import random
@@ -150,9 +151,10 @@ statement: <show> ¦ [% set <var> = <simple> %] ¦ [% set <var> = <simple> %] ¦
     {% raw %}<text>{{ x }}<text>[% endraw %] ¦ {%- raw -%}<text>{% if %}[% endraw %]
     [% macro m(<parameters>) %]<body><extra>[% endmacro %]<statement>{{ m(<arguments>) }}
     [% macro c(a) %]<body>{{ caller(a) }}[% endmacro %][% call(z) c(<simple>) %]<body>[% endcall %]
-    {% autoescape true %}{{ <str> }}{{ <str>|safe }}{% endautoescape %}
+    {% autoescape true %}{{ <html> }}{{ <html>|safe }}{% endautoescape %}
     [% set j = joiner('|') %]{{ j() }}<body>{{ j() }}
     [% set cy = cycler(1, 2) %]{{ cy.next() }}{{ cy.current }}{{ cy.next() }}{{ cy.next() }}
+html: '<&>' ¦ words ¦ d|xmlattr ¦ '<'|safe + '>' ¦ '<'|e ~ s ~ '"' ¦ '<'|e|forceescape
 mutation: [% do acc.<listchange> %]{{ acc }} ¦ [% do map.<dictchange> %]{{ map }}
 growth: {% set ns.l = ns.l + [<small>] %} ¦ {% set ns.s = ns.s ~ <simple> ~ '.' %}
     {% set kept = ns.l, ns.s %} ¦ {% set ns.l = ns.l + ns.l[:2] %} ¦ {% set ns.s = ns.s + s %}
