@@ -7,14 +7,19 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* Side by side, so that a lookup in a large table misses the cache once. */
+struct __attribute__((packed, aligned(4))) table_slot {
+    void *item;
+    uint32_t hash;
+};
+
 static uint32_t hash_of(struct str key) {
     uint32_t hash = str_hash(key);
     return hash ? hash : 1;
 }
 
 void table_free(struct table *table) {
-    free(table->items);
-    free(table->hashes);
+    free(table->slots);
     *table = (struct table){.key_of = table->key_of};
 }
 
@@ -23,28 +28,26 @@ void *table_find(const struct table *table, struct str key) {
         return NULL;
     uint32_t hash = hash_of(key);
     size_t mask = table->cap - 1;
-    for (size_t at = hash & mask; table->hashes[at]; at = (at + 1) & mask)
-        if (table->hashes[at] == hash && str_equal(table->key_of(table->items[at]), key))
-            return table->items[at];
+    for (size_t at = hash & mask; table->slots[at].hash; at = (at + 1) & mask)
+        if (table->slots[at].hash == hash && str_equal(table->key_of(table->slots[at].item), key))
+            return table->slots[at].item;
     return NULL;
 }
 
 static void place(struct table *table, void *item, uint32_t hash) {
     size_t mask = table->cap - 1, at = hash & mask;
-    while (table->hashes[at])
+    while (table->slots[at].hash)
         at = (at + 1) & mask;
-    table->items[at] = item;
-    table->hashes[at] = hash;
+    table->slots[at] = (struct table_slot){item, hash};
     table->len++;
 }
 
 static void grow(struct table *table) {
     struct table larger = {.key_of = table->key_of, .cap = table->cap ? 2 * table->cap : 8};
-    larger.items = xcalloc(larger.cap, sizeof *larger.items);
-    larger.hashes = xcalloc(larger.cap, sizeof *larger.hashes);
+    larger.slots = xcalloc(larger.cap, sizeof *larger.slots);
     for (size_t at = 0; at < table->cap; at++)
-        if (table->hashes[at])
-            place(&larger, table->items[at], table->hashes[at]);
+        if (table->slots[at].hash)
+            place(&larger, table->slots[at].item, table->slots[at].hash);
     table_free(table);
     *table = larger;
 }
@@ -57,17 +60,15 @@ void table_add(struct table *table, void *item) {
 
 void table_remove(struct table *table, const void *item) {
     size_t mask = table->cap - 1, hole = hash_of(table->key_of(item)) & mask;
-    for (; table->items[hole] != item; hole = (hole + 1) & mask)
-        assert(table->hashes[hole]);
-    for (size_t at = (hole + 1) & mask; table->hashes[at]; at = (at + 1) & mask) {
-        size_t from_home = (at - table->hashes[at]) & mask;
+    for (; table->slots[hole].item != item; hole = (hole + 1) & mask)
+        assert(table->slots[hole].hash);
+    for (size_t at = (hole + 1) & mask; table->slots[at].hash; at = (at + 1) & mask) {
+        size_t from_home = (at - table->slots[at].hash) & mask;
         if (from_home >= ((at - hole) & mask)) {
-            table->items[hole] = table->items[at];
-            table->hashes[hole] = table->hashes[at];
+            table->slots[hole] = table->slots[at];
             hole = at;
         }
     }
-    table->items[hole] = NULL;
-    table->hashes[hole] = 0;
+    table->slots[hole] = (struct table_slot){0};
     table->len--;
 }

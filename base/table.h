@@ -5,8 +5,7 @@
 
 struct table {
     struct str (*key_of)(const void *item); /* Set this; zero the rest. */
-    void **items;
-    uint32_t *hashes;
+    struct table_slot *slots;
     size_t len, cap;
 };
 

@@ -6,7 +6,7 @@
 
 enum {
     PART_BYTES = 64 << 10, /* A larger result is pulled in parts of this size. */
-    PULL_MAX_BYTES = 8 * PART_BYTES,
+    PULL_MAX_BYTES = 16 * PART_BYTES,
     RESULT_MAX_BYTES = 257 << 20,
 };
 

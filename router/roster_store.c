@@ -6,7 +6,7 @@
 
 enum {
     BACKLOG_MAX_BYTES = 8 << 20,
-    SLICE_COST = 2000,
+    SLICE_COST = 5000,  /* More than a turn at the link port can bring in. */
     PAIR_KEY_COST = 50, /* In nodes saved. */
 };
 
@@ -185,6 +185,10 @@ static int load(struct roster_store *store, struct error *err) {
     if (status < 0)
         return -1;
     roster_apply_scopes(&subtree->roster);
+    struct node *node;
+    TAILQ_FOREACH (node, &subtree->roster.nodes, in_roster)
+        if (store->is_top && !node->has_pair) /* As after a rotation. */
+            roster_feed_add(&store->feed, node, false);
     TAILQ_FOREACH (child, &subtree->keyring.children, in_keyring)
         if (child->state == KEY_ACCEPTED)
             keyring_ensure_route(&subtree->keyring, child);

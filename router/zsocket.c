@@ -1,5 +1,6 @@
 #include "router/zsocket.h"
 
+#include "base/clock.h"
 #include "proto/link.h"
 
 #include <assert.h>
@@ -7,8 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    TURN_BYTES = 256 << 10,
-    PART_COST_BYTES = 256,
+    TURN_US = 2000,
     /* libzmq counts its queues in frames. Credit keeps an honest link well inside these. */
     RECEIVE_QUEUE_FRAMES = 32,
     SEND_QUEUE_FRAMES = 4 * LINK_WINDOW_FRAMES,
@@ -22,12 +22,12 @@ struct zsocket {
     void (*on_ready)(void *data);
     void *data;
     zmq_msg_t part;
-    size_t turn_bytes;
+    int64_t turn_ends_us;
 };
 
 static void on_event(evutil_socket_t fd UNUSED, short what UNUSED, void *data) {
     struct zsocket *socket = data;
-    socket->turn_bytes = 0;
+    socket->turn_ends_us = clock_monotonic_us() + TURN_US;
     socket->on_ready(socket->data);
 }
 
@@ -112,7 +112,6 @@ bool zsocket_receive(struct zsocket *socket, struct str *part) {
     if (status < 0)
         return false;
     *part = str_bytes(libzmq.msg_data(&socket->part), libzmq.msg_size(&socket->part));
-    socket->turn_bytes += part->len + PART_COST_BYTES;
     return true;
 }
 
@@ -129,7 +128,7 @@ const char *zsocket_user_id(struct zsocket *socket) {
 }
 
 bool zsocket_should_yield(struct zsocket *socket) {
-    if (socket->turn_bytes < TURN_BYTES)
+    if (clock_monotonic_us() < socket->turn_ends_us)
         return false;
     schedule_turn(socket);
     return true;

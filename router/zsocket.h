@@ -28,7 +28,7 @@ bool zsocket_receive(struct zsocket *socket, struct str *part);
 bool zsocket_has_more(struct zsocket *socket);
 int zsocket_source_fd(struct zsocket *socket);
 const char *zsocket_user_id(struct zsocket *socket);
-/* True once this turn has read its share, so that one busy socket cannot starve the loop. The next
+/* True once this turn has had its time, so that one busy socket cannot starve the loop. The next
  * turn is then scheduled. */
 bool zsocket_should_yield(struct zsocket *socket);
 bool zsocket_is_writable(struct zsocket *socket);

@@ -65,13 +65,23 @@ bool ledger_is_waiting(const struct ledger *ledger, int64_t jid) {
     return job && !job->settled;
 }
 
-bool target_has_key(const struct target *target, const struct node *node) {
+static bool target_has_key(const struct target *target, const struct node *node) {
     return memcmp(&target->key_prefix, node->key.bytes, sizeof target->key_prefix) == 0;
 }
 
 struct node *ledger_node(const struct ledger *ledger, const struct target *target) {
     struct node *node = roster_find(ledger->children->roster, target->address);
     return node && target_has_key(target, node) ? node : NULL;
+}
+
+struct target *ledger_target(struct job *job, const struct node *node) {
+    if (node->latest_jid == job->spec.jid)
+        return node->latest_target;
+    if (job->by_address.len == 0)
+        for (size_t i = 0; i < job->len; i++)
+            table_add(&job->by_address, job->targets[i]);
+    struct target *target = table_find(&job->by_address, node_address(node));
+    return target && target_has_key(target, node) ? target : NULL;
 }
 
 void ledger_wake_by(struct ledger *ledger, struct job *job, int64_t when_ms) {
@@ -136,7 +146,6 @@ static struct target *add_target(struct job *job, struct str address, const void
     struct target *target = arena_alloc(job->arena, sizeof *target);
     target->address = arena_str(job->arena, address);
     memcpy(&target->key_prefix, key_prefix, sizeof target->key_prefix);
-    table_add(&job->by_address, target);
     job->targets = xgrow(job->targets, job->len, &job->cap, sizeof *job->targets);
     job->targets[job->len++] = target;
     job->open++;
@@ -151,6 +160,9 @@ void ledger_issue(struct ledger *ledger, const struct job_spec *spec, struct nod
         ledger_record(ledger, job, target, JOURNAL_TARGET, 0,
                       str_bytes(&target->key_prefix, spec->pure ? 0 : sizeof target->key_prefix));
     }
+    job->roster_epoch = ledger->children->roster->epoch;
+    for (; !spec->batch && job->next_queued < count; job->next_queued++)
+        ledger_offer(ledger, job, job->targets[job->next_queued], targets[job->next_queued]);
     ledger_offer_more(ledger, job);
 }
 
@@ -167,7 +179,7 @@ static bool replay_entry(struct job *job, const struct journal_entry *entry) {
     if (entry->kind == JOURNAL_TARGET) {
         if (target || entry->data.len != sizeof target->key_prefix)
             return false;
-        add_target(job, entry->name, entry->data.data);
+        table_add(&job->by_address, add_target(job, entry->name, entry->data.data));
     } else if (!target || target->state == TARGET_FINAL) {
         return false;
     } else if (entry->kind == JOURNAL_GRANTED) {

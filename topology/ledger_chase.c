@@ -57,9 +57,9 @@ static void sent_to(const struct ledger *ledger, struct target *target, const st
         ledger->self->now_ms + MIN(first_ms << MIN(target->attempt, 8), MAX_RESEND_MS);
 }
 
-static void offer(struct ledger *ledger, struct job *job, struct target *target) {
+void ledger_offer(struct ledger *ledger, struct job *job, struct target *target,
+                  struct node *node) {
     int64_t now_ms = ledger->self->now_ms;
-    const struct node *node = ledger_node(ledger, target);
     if (!node || (!node_is_up(node) && now_ms >= away_too_long_ms(job, node))) {
         give_up(ledger, job, target, node);
         return;
@@ -67,6 +67,8 @@ static void offer(struct ledger *ledger, struct job *job, struct target *target)
     target->state = TARGET_OFFERED;
     target->since_ms = now_ms;
     job->out++;
+    node->latest_jid = job->spec.jid;
+    node->latest_target = target;
     sent_to(ledger, target, node);
     children_add_target(ledger->children, &job->message, node, 0);
     ledger_wake_by(ledger, job, MIN(target->resend_ms, now_ms + job->spec.window_ms));
@@ -79,7 +81,7 @@ void ledger_offer_more(struct ledger *ledger, struct job *job) {
          job->next_queued++) {
         struct target *target = job->targets[job->next_queued];
         if (target->state == TARGET_QUEUED && job->out < window)
-            offer(ledger, job, target);
+            ledger_offer(ledger, job, target, ledger_node(ledger, target));
         else if (target->state == TARGET_QUEUED)
             ledger_conclude(
                 ledger, job, target, JOURNAL_NOT_DELIVERED, 0,
@@ -88,14 +90,18 @@ void ledger_offer_more(struct ledger *ledger, struct job *job) {
     children_finish_job(ledger->children, &job->message);
 }
 
+static int64_t repeat_due_ms(const struct job *job, const struct target *target) {
+    int64_t lull_ms = MIN(job->last_news_ms + LULL_MS, target->since_ms + job->spec.window_ms / 2);
+    return MAX(target->resend_ms, lull_ms);
+}
+
 /* Repeats the job or the grant if that is due. Returns when to look again. */
 static int64_t repeat(struct ledger *ledger, struct job *job, struct target *target,
                       struct node *node) {
     int64_t now_ms = ledger->self->now_ms;
     if (!node || !node_is_up(node))
         return NEVER; /* Until the roster changes. */
-    int64_t lull_ms = MIN(job->last_news_ms + LULL_MS, target->since_ms + job->spec.window_ms / 2);
-    int64_t due_ms = MAX(target->resend_ms, lull_ms);
+    int64_t due_ms = repeat_due_ms(job, target);
     if (target->epoch == node->epoch && now_ms < due_ms)
         return due_ms;
     if (ledger->stalled)
@@ -113,9 +119,14 @@ static int64_t repeat(struct ledger *ledger, struct job *job, struct target *tar
     return target->resend_ms;
 }
 
-static int64_t chase_offered(struct ledger *ledger, struct job *job, struct target *target,
-                             struct node *node) {
+static int64_t chase_offered(struct ledger *ledger, struct job *job, struct target *target) {
     int64_t deadline_ms = target->since_ms + job->spec.window_ms;
+    int64_t due_ms = repeat_due_ms(job, target);
+    /* In a large job that goes well, this spares a lookup for each answer that is still to come. */
+    if (job->roster_epoch == ledger->children->roster->epoch &&
+        ledger->self->now_ms < MIN(due_ms, deadline_ms))
+        return MIN(due_ms, deadline_ms);
+    struct node *node = ledger_node(ledger, target);
     if (ledger->self->now_ms >= deadline_ms) {
         give_up(ledger, job, target, node);
         return NEVER;
@@ -124,8 +135,8 @@ static int64_t chase_offered(struct ledger *ledger, struct job *job, struct targ
     return MIN(deadline_ms, repeat_ms);
 }
 
-static int64_t chase_granted(struct ledger *ledger, struct job *job, struct target *target,
-                             struct node *node) {
+static int64_t chase_granted(struct ledger *ledger, struct job *job, struct target *target) {
+    struct node *node = ledger_node(ledger, target);
     int64_t now_ms = ledger->self->now_ms, next_ms = NEVER;
     if (!node && now_ms >= target->since_ms + DELETED_KEY_MS) {
         ledger_conclude(ledger, job, target, JOURNAL_INTERRUPTED, 0,
@@ -170,8 +181,8 @@ static void sweep(struct ledger *ledger, struct job *job) {
     for (size_t i = 0; i < job->len; i++) {
         struct target *target = job->targets[i];
         if (target->state == TARGET_OFFERED || target->state == TARGET_GRANTED) {
-            int64_t due_ms = (target->state == TARGET_OFFERED ? chase_offered : chase_granted)(
-                ledger, job, target, ledger_node(ledger, target));
+            int64_t due_ms = (target->state == TARGET_OFFERED ? chase_offered
+                                                              : chase_granted)(ledger, job, target);
             next_ms = MIN(next_ms, due_ms);
         }
         if (target->state != TARGET_FINAL) {
@@ -180,6 +191,7 @@ static void sweep(struct ledger *ledger, struct job *job) {
         }
     }
     job->len = kept;
+    job->roster_epoch = ledger->children->roster->epoch;
     job->next_queued = next_queued;
     children_finish_job(ledger->children, &job->message);
     if (next_ms != NEVER)

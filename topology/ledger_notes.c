@@ -23,7 +23,7 @@ static void pull(struct ledger *ledger, struct transfer *transfer) {
     struct node *node = ledger_node(ledger, target);
     int64_t wanted = MIN(transfer->size, transfer->received + PULL_MAX_BYTES) - transfer->requested;
     bool worth_asking =
-        wanted >= PULL_MAX_BYTES / 2 || transfer->requested + wanted == transfer->size;
+        wanted >= PULL_MAX_BYTES / 4 || transfer->requested + wanted == transfer->size;
     if (!node || wanted <= 0 || !worth_asking)
         return;
     ledger_send_when_stored(ledger, (struct held_note){.to = node,
@@ -157,9 +157,7 @@ void ledger_receive(struct ledger *ledger, struct node *from, const struct messa
     if (ledger->stalled)
         return;
     struct job *job = ledger_find(ledger, note.jid);
-    struct target *target = job ? table_find(&job->by_address, note.address) : NULL;
-    if (target && !target_has_key(target, from))
-        target = NULL;
+    struct target *target = job ? ledger_target(job, from) : NULL;
     if (target && target->state == TARGET_OFFERED)
         on_offered(ledger, job, target, from, &note);
     else if (target && target->state == TARGET_GRANTED)

@@ -31,12 +31,13 @@ struct job {
     TAILQ_ENTRY(job) in_ledger;
     SLIST_ENTRY(job) in_written_to;
 
-    struct table by_address;
+    struct table by_address; /* Filled only when a node's own pointer to its target will not do. */
     struct target **targets; /* In order of issue. Those that are final are removed by and by. */
     size_t len, cap;
     size_t next_queued;        /* No target before this index is queued. */
     size_t open, out, pending; /* Targets not final; of those, not queued; of those, pending. */
     int64_t wake_ms, last_news_ms;
+    uint64_t roster_epoch; /* At the last sweep. */
     bool settled, written_to, row_urgent;
     struct buf row;
     int64_t rows;
@@ -66,7 +67,8 @@ struct held_note {
 struct job *ledger_find(const struct ledger *ledger, int64_t jid);
 /* The roster's node for a target, or NULL if its key is gone. */
 struct node *ledger_node(const struct ledger *ledger, const struct target *target);
-bool target_has_key(const struct target *target, const struct node *node);
+/* The job's target for this node and key. NULL if there is none, and perhaps if it is final. */
+struct target *ledger_target(struct job *job, const struct node *node);
 void ledger_record(struct ledger *ledger, struct job *job, const struct target *target,
                    enum journal_kind kind, int64_t number, struct str data);
 /* Records a final entry. */
@@ -76,6 +78,8 @@ void ledger_conclude(struct ledger *ledger, struct job *job, struct target *targ
 void ledger_send_when_stored(struct ledger *ledger, struct held_note note);
 void ledger_wake_by(struct ledger *ledger, struct job *job, int64_t when_ms);
 
+/* Offers the job to a queued target whose node is `node`. Follow it with ledger_offer_more. */
+void ledger_offer(struct ledger *ledger, struct job *job, struct target *target, struct node *node);
 /* Offers the job to as many queued targets as the batch window allows. */
 void ledger_offer_more(struct ledger *ledger, struct job *job);
 /* Gives up the transfer's turn. With `forget`, frees it too. */

@@ -38,22 +38,25 @@ struct route {
     bool stale; /* Not confirmed since the branch reconnected. */
 };
 
+/* What every job touches comes last, in the same cache lines as the address. */
 struct node {
-    struct route *routes; /* NULL once it is gone, though references may keep it in memory. */
-    struct node *rival;   /* The next claimant of the address. */
+    unsigned char signature[SIGNATURE_BYTES];
+    int64_t serial; /* Of the card; 0 if there is none. */
+    struct atom *version;
+    int64_t rank;                 /* Order of arrival, which decides the pin. */
+    uint32_t queued, card_queued; /* A bit for each feed. */
+    struct key key, pair;
+    TAILQ_ENTRY(node) in_roster;
     struct grainset *grains;
+    struct node *rival; /* The next claimant of the address. */
+    /* For the ledger: the job that was last offered to it, and its place there. */
+    int64_t latest_jid;
+    struct target *latest_target;
+    struct route *routes; /* NULL once it is gone, though references may keep it in memory. */
     uint32_t refs;
     uint32_t epoch; /* Changes when it may have become reachable in a new way. */
     bool pinned, has_pair;
     uint16_t address_len;
-    uint32_t queued, card_queued; /* A bit for each feed. */
-    struct key pair;
-    TAILQ_ENTRY(node) in_roster;
-    int64_t rank;   /* Order of arrival, which decides the pin. */
-    int64_t serial; /* Of the card; 0 if there is none. */
-    struct atom *version;
-    struct key key;
-    unsigned char signature[SIGNATURE_BYTES];
     char address[]; /* Terminated. */
 };
 
