@@ -159,6 +159,7 @@ def self_signed_web(site):
         ({"contents": "a\n", "contents_newline": False}, b"a"),
         ({"contents": "é€", "encoding": "latin-1", "encoding_errors": "replace"}, b"\xe9?\n"),
         ({"contents": "{{ n }}", "template": "jinja", "context": {"n": 1}}, b"1\n"),
+        ({"contents": "{{ n }}", "template": False, "check_cmd": ""}, b"{{ n }}\n"),
         ({"contents_pillar": "tls:key"}, b"hush\n"),
         ({"contents_grains": "id"}, b"solo\n"),
         ({"source": "salt://binary"}, b"\0\xff"),

@@ -128,6 +128,10 @@ const struct arg_spec templating_spec[] = {
     {0},
 };
 
+const char *templating_engine(struct arena *arena, const struct value *template) {
+    return value_truthy(template) ? args_as_str(arena, template).data : NULL;
+}
+
 struct value *templating_variables(const struct templating *templating, struct value *variables) {
     if (templating->defaults)
         merge_shallow(variables, templating->defaults);

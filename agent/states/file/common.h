@@ -42,5 +42,7 @@ struct templating {
 };
 extern const struct arg_spec templating_spec[];
 
+/* The engine that a `template` argument names: NULL if it is absent or false. */
+const char *templating_engine(struct arena *arena, const struct value *template);
 /* Lays `defaults` and then `context` over the map `variables`, and returns it. */
 struct value *templating_variables(const struct templating *templating, struct value *variables);

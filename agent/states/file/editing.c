@@ -167,8 +167,7 @@ static int borrow_one(struct state *state, const struct borrowing *args, const s
     struct source_options options = args->fetching;
     options.source_hash = hash;
     options.skip_verify |= !value_truthy(hash); /* Salt asks for no hash in these states. */
-    const char *engine =
-        value_truthy(args->template) ? args_as_str(state->arena, args->template).data : NULL;
+    const char *engine = templating_engine(state->arena, args->template);
     struct value *variables = templating_variables(&args->templating, value_map(state->arena));
     struct source source;
     struct str text;

@@ -6,10 +6,10 @@
 #include "base/utf8.h"
 
 struct managed_args {
-    struct value *source, *contents;
+    struct value *source, *contents, *template;
     struct arg_texts contents_pillar, contents_grains;
     struct str contents_delimiter;
-    const char *mode, *template;
+    const char *mode;
     int dir_mode;
     bool replace, create, contents_newline, allow_empty, follow_symlinks, keep_source, use_etag;
     struct source_options fetching;
@@ -33,7 +33,7 @@ static const struct arg_spec managed_spec[] = {
     ROW(contents_newline, ARG_BOOL, "End the text with a line break.", .fallback = "True"),
     ROW(allow_empty, ARG_BOOL, "Accept empty contents.", .fallback = "True"),
     ARG_INCLUDE(struct managed_args, encoding, encoding_spec),
-    ROW(template, ARG_TEXT, "`jinja` renders the content."),
+    ROW(template, ARG_ANY, "`jinja` renders the content."),
     ARG_INCLUDE(struct managed_args, templating, templating_spec),
     ARG_INCLUDE(struct managed_args, ownership, ownership_spec),
     ROW(mode, ARG_TEXT, "The mode in octal, or `keep` for that of the source."),
@@ -107,15 +107,16 @@ static int take_contents(struct state *state, const struct managed_args *args,
         return -1;
     if (!args->allow_empty && !value_truthy(contents))
         return error_set(err, "the contents are empty, and allow_empty is off");
+    const char *engine = templating_engine(state->arena, args->template);
     if (is_binary(contents)) {
         place->text = contents->str;
-        return args->template ? error_set(err, "binary contents cannot be a template") : 0;
+        return engine ? error_set(err, "binary contents cannot be a template") : 0;
     }
     place->text = as_lines(state->arena, contents, args->contents_newline);
-    if (args->template) {
+    if (engine) {
         struct render_input input = {.text = place->text,
                                      .variables = place_variables(state, place, &args->templating)};
-        if (content_render(state->ctx, args->template, &input, &place->text, err) < 0)
+        if (content_render(state->ctx, engine, &input, &place->text, err) < 0)
             return -1;
     }
     return encode_text(state->arena, &args->encoding, &place->text, err);

@@ -58,11 +58,12 @@ struct value *place_variables(struct state *state, const struct placement *place
 }
 
 int place_take_source(struct state *state, struct placement *place, struct source *source,
-                      const char *engine, const struct templating *templating, bool keep_mode,
-                      struct error *err) {
+                      const struct value *template, const struct templating *templating,
+                      bool keep_mode, struct error *err) {
     place->source = source;
     if (keep_mode && (place->wanted.attrs.mode = source_mode(state->ctx, source, err)) < 0)
         return -1;
+    const char *engine = templating_engine(state->arena, template);
     if (!engine || !place_needs_content(place))
         return 0;
     return source_text(state->ctx, source, engine, place_variables(state, place, templating),
@@ -160,6 +161,8 @@ static int run_check(struct state *state, const char *line, const char *path, st
     struct value *words = command_split(state->arena, str_of(line), err);
     if (!words)
         return error_wrap(err, "check_cmd");
+    if (!words->list.len) /* Or else the file itself would be run. */
+        return 0;
     value_append(words, value_text(state->arena, path));
     struct command_options options = {.redirect_stderr = true, .rstrip = true};
     struct command_result result;

@@ -32,10 +32,10 @@ int place_examine(struct placement *place, struct error *err);
 static inline bool place_needs_content(const struct placement *place) {
     return place->replace || !place->exists;
 }
-/* Takes the content from `source`, rendered now if there is an `engine`. */
+/* Takes the content from `source`, rendered now if `template` names an engine. */
 int place_take_source(struct state *state, struct placement *place, struct source *source,
-                      const char *engine, const struct templating *templating, bool keep_mode,
-                      struct error *err);
+                      const struct value *template, const struct templating *templating,
+                      bool keep_mode, struct error *err);
 /* What a template sees: the file's name, owner, mode and accumulators, then the user's own. */
 struct value *place_variables(struct state *state, const struct placement *place,
                               const struct templating *templating);

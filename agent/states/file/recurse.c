@@ -7,11 +7,11 @@
 
 struct recurse_args {
     struct arg_texts source, include_pat, exclude_pat;
-    const char *file_mode, *template, *saltenv;
+    const char *file_mode, *saltenv;
     int dir_mode;
     int64_t maxdepth;
     bool clean, replace, include_empty, keep_symlinks, force_symlinks;
-    struct value *mode;
+    struct value *mode, *template;
     struct ownership ownership;
     struct templating templating;
     struct place_options options;
@@ -28,7 +28,7 @@ static const struct arg_spec recurse_spec[] = {
     ROW(dir_mode, ARG_MODE, "The mode of folders."),
     ROW(file_mode, ARG_TEXT, "The mode of files, or `keep` for that of each source."),
     ROW(mode, ARG_ANY, "Refused, as it could mean either of those."),
-    ROW(template, ARG_TEXT, "`jinja` renders each file."),
+    ROW(template, ARG_ANY, "`jinja` renders each file."),
     ARG_INCLUDE(struct recurse_args, templating, templating_spec),
     ROW(replace, ARG_BOOL, "Change the content of files that exist.", .fallback = "True"),
     ROW(include_empty, ARG_BOOL, "Make folders that hold no files, too."),

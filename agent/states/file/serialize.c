@@ -268,12 +268,12 @@ static int inspect_data(struct state *state, const struct serialize_args *args,
     if (!format || (args->merge_if_exists && place->exists &&
                     !(present = read_present(state->arena, format, place->path, err))))
         return STATE_FAILED;
-    bool merging = present && value_is(present, VALUE_MAP) && value_is(data, VALUE_MAP);
+    bool merging = value_is(present, VALUE_MAP) && value_is(data, VALUE_MAP);
     if (merging) {
         struct value *merged = value_copy(state->arena, present);
         merge_deep(merged, data, false);
         data = merged;
-    } else if (value_truthy(present) && present->type != data->type) {
+    } else if (present && value_truthy(present) && present->type != data->type) {
         return error_set(err, "%s holds %s, which cannot be merged with %s", place->path,
                          value_type_name(present), value_type_name(data));
     }
