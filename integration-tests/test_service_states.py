@@ -69,7 +69,8 @@ def check_life_cycle(resources, local, restart):
 
     assert resources.run("service.running", "absent", True)["result"] is None
     assert "absent" in resources.refused("service.running", "absent")
-    resources.unchanged("service.dead", "absent", enable=False)
+    assert resources.run("service.dead", "absent", enable=False)["result"] is True
+    resources.unchanged("service.disabled", "absent")
     for name in ("--all", "../x", "t*"):
         assert "cannot be" in resources.refused("service.dead", name)
 
@@ -125,7 +126,8 @@ def test_systemd(resources, local, systemd):
     assert calls() == ["edited"]
     resources.converge("service.enabled", "tinyd")
     resources.unchanged("service.running", "other", enable=True)
-    resources.converge("service.dead", "other", enable=False)
+    assert resources.run("service.dead", "other", enable=False)["result"] is True
+    resources.unchanged("service.dead", "tinyd", enable=False)
 
     for runtime, key in ((True, "runtime masked"), (False, "masked")):
         changes = resources.converge("service.masked", "tinyd", runtime=runtime)

@@ -82,7 +82,8 @@ static int inspect(struct state *state, const struct service_args *args, enum wi
         return -1;
     struct plan *plan = state->plan = arena_alloc(state->arena, sizeof *plan);
     plan->missing = !status.available;
-    if (plan->missing && (run == WISH_OFF || (run == WISH_NONE && boot == WISH_OFF)))
+    plan->run = run;
+    if (plan->missing && run == WISH_NONE && boot == WISH_OFF)
         return state_good(state, "There is no service %s", state->name);
     if (plan->missing)
         return state_pending(state, "There is no service %s yet; an earlier state may add it",
@@ -177,6 +178,8 @@ static int switch_boot(struct state *state, const struct service *service, enum 
 static int apply(struct state *state, const void *raw, struct error *err) {
     const struct service_args *args = raw;
     const struct plan *plan = state->plan;
+    if (plan->missing && plan->run == WISH_OFF)
+        return state_good(state, "There is no service %s", state->name);
     if (plan->missing)
         return error_set(err, "there is no service %s in %s", state->name, service_backend()->name);
     if ((args->unmask && lift_mask(state, false, err) < 0) ||
@@ -207,8 +210,7 @@ static int renew_inspect(struct state *state, const void *raw, struct error *err
 static int renew_apply(struct state *state, const void *args, struct error *err) {
     const enum service_action *action = state->plan;
     int verdict = drive(state, args, *action, err);
-    if (verdict == STATE_FAILED && *action != SERVICE_START)
-        value_set_bool(state->changes, state->name, false);
+    value_set_bool(state->changes, state->name, verdict == STATE_GOOD);
     return verdict;
 }
 
