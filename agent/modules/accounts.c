@@ -82,7 +82,8 @@ static struct value *list_groups(struct function_context *ctx, const void *args,
 static struct value *primary_group(struct function_context *ctx, const void *args,
                                    struct error *err) {
     const struct value *gid = value_get(accounts_user(ctx->arena, name_in(args)), "gid");
-    const char *name = gid ? accounts_group_name(ctx->arena, args_as_str(ctx->arena, gid).data) : 0;
+    const char *name =
+        gid ? accounts_group_name(ctx->arena, args_as_str(ctx->arena, gid).data) : NULL;
     if (!name)
         error_format(err, 0, "there is no user '%s' with a named primary group", name_in(args));
     return name ? value_text(ctx->arena, name) : NULL;

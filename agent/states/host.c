@@ -13,7 +13,7 @@ struct host_args {
 
 static const struct arg_spec present_spec[] = {
     IP,
-    ARG(struct host_args, comment, ARG_TEXT, "A comment for the address's line."),
+    ARG(struct host_args, comment, ARG_TEXT, "A comment for the address's line.", .fallback = ""),
     ARG(struct host_args, clean, ARG_BOOL, "Take the name away from every other address."),
     {0},
 };
@@ -59,7 +59,7 @@ static int add_to(struct state *state, const char *ip, const char *comment, stru
             return -1;
         note(plan, "added", ip, state->name);
     }
-    struct str wanted = str_trim(str_of(comment ? comment : ""));
+    struct str wanted = str_trim(str_of(comment));
     if (!wanted.len || str_is(wanted, value_get_text(value_get(plan->table, ip), "comment", "")))
         return 0;
     note(plan, "comment_added", ip, comment);

@@ -154,7 +154,7 @@ static int finish_folders(const struct extraction *job, struct error *err) {
         const struct unfinished_folder *folder = &job->folders[i];
         CLEANUP(closep) int parent = open_parent(job->root, folder->path, NULL);
         CLEANUP(closep)
-        int fd = parent < 0 ? -1 : step_down(parent, tree_basename(folder->path), 0);
+        int fd = parent < 0 ? -1 : step_down(parent, tree_basename(folder->path), NULL);
         if (fd < 0 || dress(fd, &folder->status) < 0)
             return error_errno(err, "setting the owner and mode of %s", folder->path);
     }

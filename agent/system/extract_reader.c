@@ -10,13 +10,12 @@
 
 /* Takes the value of `--name=VALUE` or `--name VALUE`. */
 static const char *option_value(const struct value *words, size_t *index, const char *name) {
-    const char *word = words->list.items[*index]->str.data;
+    struct str word = words->list.items[*index]->str;
     size_t len = strlen(name);
-    if (strncmp(word, name, len) != 0)
-        return NULL;
-    if (!word[len] && *index + 1 < words->list.len)
+    if (str_is(word, name) && *index + 1 < words->list.len)
         return words->list.items[++*index]->str.data;
-    return word[len] == '=' ? word + len + 1 : NULL;
+    return str_starts_with(word, str_of(name)) && word.data[len] == '=' ? word.data + len + 1
+                                                                        : NULL;
 }
 
 /* The compression is recognised from the content, and files are always replaced. */

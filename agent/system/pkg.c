@@ -145,11 +145,12 @@ struct value *pkg_newer(struct pkg *pkg, struct pkg_targets targets, struct erro
 
 int pkg_fetch(struct pkg *pkg, struct pkg_target *target, struct error *err) {
     struct source source;
-    CLEANUP(closep) int fd = -1;
-    if (source_named(pkg->ctx, target->source, &(struct source_options){.skip_verify = true},
-                     &source, err) < 0 ||
-        (fd = source_open(pkg->ctx, &source, &target->file, err)) < 0 ||
-        !(target->version = pkg->backend->inspect(pkg->ctx, target->file, err)))
+    struct source_options unhashed = {.skip_verify = true};
+    CLEANUP(closep)
+    int fd = source_named(pkg->ctx, target->source, &unhashed, &source, err) < 0
+                 ? -1
+                 : source_open(pkg->ctx, &source, &target->file, err);
+    if (fd < 0 || !(target->version = pkg->backend->inspect(pkg->ctx, target->file, err)))
         return error_wrap(err, "the source of %s", target->name);
     return 0;
 }
@@ -205,7 +206,7 @@ static int choose_version(struct pkg *pkg, struct pkg_target *target, const stru
     if (!best)
         return error_set(
             err, "no version of %s meets '%s'; there is %s", target->name, target->wanted,
-            texts_join(pkg->ctx->arena, texts_union(pkg->ctx->arena, offered, 0), ", "));
+            texts_join(pkg->ctx->arena, texts_union(pkg->ctx->arena, offered, NULL), ", "));
     target->version = best->str.data;
     return 0;
 }

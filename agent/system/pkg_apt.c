@@ -91,7 +91,8 @@ static struct value *read_update(struct arena *arena, struct str output) {
     for (struct str line, verb; str_next_field(&output, '\n', &line);) {
         if (!texts_next_word(&line, &verb) || verb.len < 4 || verb.data[3] != ':')
             continue;
-        const char *size = str_ends_with(line, STR("B]")) ? memrchr(line.data, '[', line.len) : 0;
+        const char *size =
+            str_ends_with(line, STR("B]")) ? memrchr(line.data, '[', line.len) : NULL;
         line.len = size ? (size_t)(size - line.data) : line.len;
         value_put(lists, value_str(arena, str_trim(line)),
                   str_starts_with(verb, STR("Hit"))
