@@ -5,6 +5,7 @@ import os
 import resource
 from pathlib import Path
 
+import large_result
 import simulated
 import states
 import versus_floor
@@ -17,6 +18,7 @@ from harness import BIN
 PARTS = {
     "salt": versus_salt.run,
     "states": states.run,
+    "large": large_result.run,
     "nats": versus_nats.run,
     "floor": versus_floor.run_ping,
     "rejoin": versus_floor.run_rejoin,

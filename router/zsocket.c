@@ -18,12 +18,31 @@ enum {
 
 struct zsocket {
     void *handle;
-    struct event *readable, *next_turn;
+    struct event *readable, *next_turn, *probe;
+    bool writable; /* At the last probe. */
     void (*on_ready)(void *data);
     void *data;
     zmq_msg_t part;
     int64_t turn_ends_us;
 };
+
+/* A timer, unlike an event made active, lets the loop poll its descriptors first. */
+static void schedule_turn(struct zsocket *socket) {
+    if (!evtimer_pending(socket->next_turn, NULL))
+        evtimer_add(socket->next_turn, &(struct timeval){0});
+}
+
+static void on_probe(evutil_socket_t fd UNUSED, short what UNUSED, void *data) {
+    struct zsocket *socket = data;
+    int events = 0;
+    while (libzmq.getsockopt(socket->handle, ZMQ_EVENTS, &events, &(size_t){sizeof events}) < 0 &&
+           errno == EINTR)
+        continue;
+    bool writable = events & ZMQ_POLLOUT;
+    if (events & ZMQ_POLLIN || writable != socket->writable)
+        schedule_turn(socket);
+    socket->writable = writable;
+}
 
 static void on_event(evutil_socket_t fd UNUSED, short what UNUSED, void *data) {
     struct zsocket *socket = data;
@@ -49,6 +68,7 @@ struct zsocket *zsocket_new(struct event_base *base, int type, void (*on_ready)(
     zsocket_set_int(socket, ZMQ_LINGER, 0);
     socket->readable = event_new(base, fd, EV_READ | EV_PERSIST, on_event, socket);
     socket->next_turn = evtimer_new(base, on_event, socket);
+    socket->probe = evtimer_new(base, on_probe, socket);
     event_add(socket->readable, NULL);
     event_active(socket->readable, EV_READ, 0);
     return socket;
@@ -59,6 +79,7 @@ void zsocket_free(struct zsocket *socket) {
         return;
     event_free(socket->readable);
     event_free(socket->next_turn);
+    event_free(socket->probe);
     libzmq.msg_close(&socket->part);
     libzmq.close(socket->handle);
     free(socket);
@@ -86,21 +107,13 @@ void zsocket_configure_link(struct zsocket *socket) {
     zsocket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS);
 }
 
-/* A timer, unlike an event made active, lets the loop poll its descriptors first. */
-static void schedule_turn(struct zsocket *socket) {
-    if (!evtimer_pending(socket->next_turn, NULL))
-        evtimer_add(socket->next_turn, &(struct timeval){0});
-}
-
 bool zsocket_send(struct zsocket *socket, struct str part, bool more) {
     int status;
     do
         status = libzmq.send(socket->handle, part.data, part.len,
                              ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0));
     while (status < 0 && errno == EINTR);
-    int saved = errno;
-    schedule_turn(socket);
-    errno = saved;
+    event_active(socket->probe, EV_TIMEOUT, 0);
     return status >= 0;
 }
 
@@ -135,13 +148,8 @@ bool zsocket_should_yield(struct zsocket *socket) {
 }
 
 bool zsocket_is_writable(struct zsocket *socket) {
-    int events = 0;
-    while (libzmq.getsockopt(socket->handle, ZMQ_EVENTS, &events, &(size_t){sizeof events}) < 0 &&
-           errno == EINTR)
-        continue;
-    if (events & ZMQ_POLLIN)
-        schedule_turn(socket);
-    return events & ZMQ_POLLOUT;
+    event_active(socket->probe, EV_TIMEOUT, 0);
+    return socket->writable;
 }
 
 size_t zsocket_wire_bytes(size_t frame_bytes) {

@@ -31,6 +31,7 @@ const char *zsocket_user_id(struct zsocket *socket);
 /* True once this turn has had its time, so that one busy socket cannot starve the loop. The next
  * turn is then scheduled. */
 bool zsocket_should_yield(struct zsocket *socket);
+/* As last seen. It is checked again after the present callbacks, and a change calls `on_ready`. */
 bool zsocket_is_writable(struct zsocket *socket);
 
 /* What a frame of this size takes on the wire, with CURVE's framing. */
