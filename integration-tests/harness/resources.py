@@ -28,7 +28,7 @@ class Resources:
         (self.files / "s.sls").write_text("#!json\n" + json.dumps(tree, default=str))
         returned = self.node.salt_call("state.apply", "s", f"test={test}").json["local"]
         assert isinstance(returned, dict), returned
-        return sorted(returned.values(), key=lambda state: state["__id__"])
+        return sorted(returned.values(), key=lambda state: int(state["__run_num__"]))
 
     def run(self, function: str, name: object, test: bool = False, **arguments: Any) -> Any:
         return self.run_all((function, {"name": name, **arguments}), test=test)[0]
