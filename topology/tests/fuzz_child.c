@@ -36,6 +36,18 @@ struct scene {
     int64_t serial, last_jid;
 };
 
+/* Job 1 is granted to both of its targets, and `db` has announced a large result. */
+static void advance_first_job(struct scene *scene) {
+    struct note note = {MESSAGE_CLAIM, scene->rig->core->self.id, STR("web"), .jid = 1,
+                        .number = 1};
+    peer_send_note(scene->links[WEB], test_identity(WEB), note);
+    note.address = STR("db");
+    peer_send_note(scene->links[DB], test_identity(DB), note);
+    note.type = MESSAGE_RESULT;
+    note.size = PART_BYTES + 1;
+    peer_send_note(scene->links[DB], test_identity(DB), note);
+}
+
 static struct scene set_scene(struct arena *arena) {
     struct value *scopes = value_map(arena), *globs = value_list(arena);
     value_append(globs, value_text(arena, "d*"));
@@ -50,6 +62,7 @@ static struct scene set_scene(struct arena *arena) {
     rig_issue(rig, (struct job_spec){.jid = 1}, "web", "db");
     rig_issue(rig, (struct job_spec){.jid = 2, .batch = 1}, "db", "web");
     rig_issue(rig, (struct job_spec){.jid = 3, .pure = true}, "web", "eu/");
+    advance_first_job(&scene);
     return scene;
 }
 
@@ -165,10 +178,10 @@ static void make_message(struct rng *rng, struct buf *out) {
 }
 
 static void make_note(struct rng *rng, struct buf *out) {
-    static const int64_t numbers[] = {0, 1, 1, PART_BYTES, 2 * PART_BYTES, 9 * PART_BYTES};
+    static const int64_t numbers[] = {0, 0, 1, 1, PART_BYTES, 9 * PART_BYTES};
     note_to_script(out, &(struct note){
                             .type = MESSAGE_ANSWER + rng_below(rng, MESSAGE_DONE - MESSAGE_ANSWER),
-                            .jid = 1 + (int64_t)rng_below(rng, 4),
+                            .jid = rng_below(rng, 2) ? 1 : 2 + (int64_t)rng_below(rng, 3),
                             .number = numbers[rng_below(rng, COUNT_OF(numbers))],
                             .size = numbers[rng_below(rng, COUNT_OF(numbers))],
                         });
@@ -187,6 +200,8 @@ static void make_journal(struct rng *rng, struct buf *out) {
 
 static struct step make_step(struct rng *rng, struct buf *bytes) {
     struct step step = {.action = rng_below(rng, ACTION_COUNT), .option = (uint8_t)rng_next(rng)};
+    if (rng_below(rng, 3) == 0) /* Notes have the most states to reach. */
+        step.action = NOTE;
     if (step.action == FRAME)
         rig_make_frame(rng, bytes, make_message);
     else if (step.action == MESSAGES)
