@@ -4,6 +4,17 @@
 # Files and folders under conformance/cases.
 conformance_cases=(
     args
+    cmd
+    compile
+    file
+    grains
+    jinja
+    masterless
+    modules
+    output
+    pillar
+    system
+    yaml
     tree/environments.yaml
     tree/highstate-from-master.yaml
     tree/jobs-and-batches.yaml

@@ -8,12 +8,12 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness import Node
+from harness import Fleet, Node
 
 Check = Callable[[str], bool]
 
@@ -154,20 +154,43 @@ def memory_mib(leader: int, measure: str) -> float:
     return total / 1024
 
 
-@contextlib.contextmanager
-def running(*argv: str | Path | int, talks: bool = False) -> Iterator["subprocess.Popen[str]"]:
-    """A program in the background, which is killed at the end, with its children."""
-    channel = subprocess.PIPE if talks else subprocess.DEVNULL
-    with subprocess.Popen(
-        [str(word) for word in argv],
-        stdin=channel,
-        stdout=channel,
-        stderr=subprocess.DEVNULL,
-        text=True,
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
+class Testbed(Fleet):
+    """A fleet that also runs other programs, and kills them with their children at its end."""
+
+    def __init__(self, bin_dir: Path, **defaults: Any) -> None:
+        super().__init__(bin_dir, **defaults)
+        self._spawned: list[subprocess.Popen[str]] = []
+
+    def __enter__(self) -> "Testbed":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill_spawned()
+        super().__exit__()
+
+    def spawn(self, *argv: object, talks: bool = False) -> "subprocess.Popen[str]":
+        channel = subprocess.PIPE if talks else subprocess.DEVNULL
+        process = subprocess.Popen(
+            [str(word) for word in argv],
+            stdin=channel,
+            stdout=channel,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            start_new_session=True,
+        )
+        self._spawned.append(process)
+        return process
+
+    def spawn_swarm(self, parent: Node, agents: int, *options: object) -> None:
+        place = f"{parent.address}:{parent.settings['ret_port']}"
+        names = ("--prefix", f"{parent.name}-")
+        self.spawn(
+            self.bin_dir / "mangrove-swarm", "--master", place, "--agents", agents, *names, *options
+        )
+
+    def kill_spawned(self) -> None:
+        for process in self._spawned:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+        while self._spawned:
+            self._spawned.pop().wait()

@@ -1,6 +1,5 @@
 """A real top and middle relays, over simulated edge relays, at sizes past any one machine."""
 
-import contextlib
 import json
 import time
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from measure import (
     Bench,
     Check,
     Figure,
+    Testbed,
     all_return,
     memory_mib,
     run_once,
@@ -18,9 +18,8 @@ from measure import (
     wait_until,
     wait_until_idle,
 )
-from versus_floor import start_swarm
 
-from harness import Fleet, Node
+from harness import Node
 
 MIDDLES = 2
 AGENTS_PER_EDGE = 2500
@@ -99,12 +98,12 @@ def run_size(bench: Bench, agents: int, tenth: Figure | None) -> Figure:
     bench.heading(
         f"{agents:,} simulated agents, under {MIDDLES * edges} edge and {MIDDLES} middle relays"
     )
-    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+    with Testbed(bench.bin_dir) as fleet:
         top = fleet.master("top")
         empty_mib = memory_mib(top.pid, "Rss")
         for number in range(MIDDLES):
             middle = fleet.master(f"middle{number}", top)
-            start_swarm(bench, stack, middle, agents // MIDDLES, "--relays", edges)
+            fleet.spawn_swarm(middle, agents // MIDDLES, "--relays", edges)
         wait_for_agents(top, agents)
         wait_until_idle(*(node.pid for node in fleet.nodes))
         is_large = agents >= 100_000
@@ -126,11 +125,11 @@ def run_size(bench: Bench, agents: int, tenth: Figure | None) -> Figure:
 
 
 def measure_keys(bench: Bench, count: int) -> None:
-    with Fleet(bench.bin_dir) as fleet:
+    with Testbed(bench.bin_dir) as fleet:
         top = fleet.master("top", auto_accept=False)
-        with contextlib.ExitStack() as stack:
-            start_swarm(bench, stack, top, count)
-            wait_until(lambda: top.request("stats")[0]["waiting_keys"] == count, "the keys")
+        fleet.spawn_swarm(top, count)
+        wait_until(lambda: top.request("stats")[0]["waiting_keys"] == count, "the keys")
+        fleet.kill_spawned()
         listing = timed(top.argv("salt-key", "-L"), mentions("top-", count), bench.runs)
         accepting = run_once(top.argv("salt-key", "-A", "-y"), mentions("accepted.", count))
     bench.report(f"-L, {count:,} keys", listing)

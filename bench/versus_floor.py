@@ -1,33 +1,22 @@
 """Swarms of real CURVE links, beside a bare program that only carries the signed ping."""
 
-import contextlib
 import subprocess
 import time
 
 from measure import (
     Bench,
     Figure,
+    Testbed,
     all_return,
     run_once,
-    running,
     salt_argv,
     timed,
     wait_for_agents,
     wait_until_idle,
 )
 
-from harness import Fleet, Node
-
 # A child whose link ends tries again within this long, and within a quarter of the outage so far.
 FIRST_BACKOFF_MS = 200
-
-
-def start_swarm(
-    bench: Bench, stack: contextlib.ExitStack, parent: Node, agents: int, *options: str | int
-) -> int:
-    place = f"{parent.address}:{parent.settings['ret_port']}"
-    argv = ["--master", place, "--agents", agents, "--prefix", f"{parent.name}-", *options]
-    return stack.enter_context(running(bench.bin_dir / "mangrove-swarm", *argv)).pid
 
 
 def read_count(parent: "subprocess.Popen[str]") -> int:
@@ -38,11 +27,9 @@ def read_count(parent: "subprocess.Popen[str]") -> int:
 def measure_floor(bench: Bench, groups: int, links: int, runs: int) -> tuple[Figure, Figure]:
     """The handshakes' time and the ping's, for `groups` bare parents with `links` each."""
     program = bench.peer_program("floor-peer")
-    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+    with Testbed(bench.bin_dir) as fleet:
         urls = [f"tcp://{fleet.new_address()}:24505" for _ in range(groups)]
-        parents = [
-            stack.enter_context(running(program, "parent", url, links, talks=True)) for url in urls
-        ]
+        parents = [fleet.spawn(program, "parent", url, links, talks=True) for url in urls]
         time.sleep(0.2)  # A child that came before its parent would wait to try again.
 
         def all_answer_ms(start: float) -> float:
@@ -58,7 +45,7 @@ def measure_floor(bench: Bench, groups: int, links: int, runs: int) -> tuple[Fig
 
         start = time.perf_counter()
         for url in urls:
-            stack.enter_context(running(program, "children", url, links))
+            fleet.spawn(program, "children", url, links)
         handshakes = Figure([all_answer_ms(start)], "ms")
         return handshakes, Figure([ping() for _ in range(runs + 1)][1:], "ms")
 
@@ -67,10 +54,10 @@ def run_ping(bench: Bench) -> None:
     relays, links = 4, bench.size(5000, 10)
     bench.heading(f"A swarm of {relays * links:,} real links, under {relays} relays")
     _, floor = measure_floor(bench, relays, links, bench.runs)
-    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+    with Testbed(bench.bin_dir) as fleet:
         top = fleet.master("top")
         for number in range(relays):
-            start_swarm(bench, stack, fleet.master(f"relay{number}", top), links)
+            fleet.spawn_swarm(fleet.master(f"relay{number}", top), links)
         wait_for_agents(top, relays * links)
         wait_until_idle(top.pid)
         ping = timed(salt_argv(top, "*", "test.ping"), all_return(relays * links), bench.runs)
@@ -81,10 +68,10 @@ def run_rejoin(bench: Bench) -> None:
     links = bench.size(5000, 10)
     bench.heading(f"A swarm of {links:,} real links, rejoining a relay that was killed")
     floor = [measure_floor(bench, 1, links, 0)[0].median + FIRST_BACKOFF_MS for _ in range(3)]
-    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+    with Testbed(bench.bin_dir) as fleet:
         top = fleet.master("top")
         relay = fleet.master("relay", top)
-        start_swarm(bench, stack, relay, links)
+        fleet.spawn_swarm(relay, links)
         wait_for_agents(top, links)
 
         def rejoin(function: str) -> float:

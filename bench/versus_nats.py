@@ -1,6 +1,5 @@
 """A thousand real agent processes under relays, beside as many NATS clients under leaf nodes."""
 
-import contextlib
 import json
 import random
 import re
@@ -14,10 +13,10 @@ from measure import (
     Bench,
     Check,
     Figure,
+    Testbed,
     all_return,
     cpu_ms,
     run_once,
-    running,
     salt_argv,
     timed,
     wait_for_agents,
@@ -64,7 +63,7 @@ def make_certificate(folder: Path, hub: str) -> tuple[Path, Path]:
 def measure_nats(bench: Bench, agents: int, leaves: int) -> tuple[Figure, Figure]:
     client = bench.peer_program("nats-peer")
     server = shutil.which("nats-server") or "/usr/sbin/nats-server"
-    with Fleet(bench.bin_dir) as fleet, contextlib.ExitStack() as stack:
+    with Testbed(bench.bin_dir) as fleet:
         hub, *edges = [fleet.new_address() for _ in range(leaves + 1)]
         certificate, key = make_certificate(fleet.folder, hub)
         tls = {"cert_file": str(certificate), "key_file": str(key), "timeout": 60}
@@ -73,7 +72,7 @@ def measure_nats(bench: Bench, agents: int, leaves: int) -> tuple[Figure, Figure
             config, log = fleet.folder / f"{address}.conf", fleet.folder / f"{address}.log"
             settings = {"listen": f"{address}:{CLIENT_PORT}", "tls": tls, "leafnodes": leafnodes}
             config.write_text(json.dumps(settings, indent=1))
-            process = stack.enter_context(running(server, "-c", config, "-l", log))
+            process = fleet.spawn(server, "-c", config, "-l", log)
             wait_until(lambda: log.exists() and "is ready" in log.read_text(), "NATS", 30)
             return process.pid
 
@@ -83,7 +82,7 @@ def measure_nats(bench: Bench, agents: int, leaves: int) -> tuple[Figure, Figure
             serve(edge, {"remotes": [remote]})
         for n in range(agents):
             url = f"tls://{edges[n % leaves]}:{CLIENT_PORT}"
-            stack.enter_context(running(client, "agent", url, certificate, f"agent{n}"))
+            fleet.spawn(client, "agent", url, certificate, f"agent{n}")
         ping = [str(client), "ping", f"tls://{hub}:{CLIENT_PORT}", str(certificate), str(agents)]
         wait_until(lambda: subprocess.run(ping, capture_output=True).returncode == 0, "NATS", 300)
         return timed_with_cpu(

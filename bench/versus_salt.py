@@ -9,11 +9,11 @@ from pathlib import Path
 from measure import (
     Bench,
     Figure,
+    Testbed,
     all_return,
     cpu_ms,
     memory_mib,
     run_once,
-    running,
     salt_argv,
     timed,
     wait_until,
@@ -51,17 +51,14 @@ def answering(top: Node) -> int:
 
 def measure(bench: Bench, bin_dir: Path, agents: int, relays: int, runs: int) -> dict[str, Figure]:
     files = bench.size(200, 5)
-    with Fleet(bin_dir, enable_fqdns_grains=False) as fleet, contextlib.ExitStack() as daemons:
+    with Testbed(bin_dir, enable_fqdns_grains=False) as fleet:
         roots = write_tree(fleet.folder, files)
         top = fleet.master("top", start=False, order_masters=relays > 0, file_roots=roots)
         parents = [fleet.master(f"relay{n}", top, start=False) for n in range(relays)] or [top]
         leaves = [
             fleet.agent(f"agent{n}", parents[n % len(parents)], start=False) for n in range(agents)
         ]
-        pids = {
-            node: daemons.enter_context(running(*node.argv(f"salt-{node.kind}"))).pid
-            for node in fleet.nodes
-        }
+        pids = {node: fleet.spawn(*node.argv(f"salt-{node.kind}")).pid for node in fleet.nodes}
         solo = fleet.masterless(file_roots=roots)
         time.sleep(0 if relays else 2 * agents)  # Pings would only slow Salt's start.
         wait_until(lambda: answering(top) == agents, "the agents")
