@@ -1,5 +1,6 @@
 #include "topology/tests/keys.h"
 
+#include "base/arena.h"
 #include "base/table.h"
 
 #include <assert.h>
@@ -42,7 +43,8 @@ static struct memo *recall(char operation, const struct key *key, enum purpose p
     static struct table table = {.key_of = question_of};
     static struct buf question;
     static struct memo blank;
-    static size_t bytes;
+    static struct arena *arena;
+    arena = arena ? arena : arena_new();
     question.len = 0;
     buf_add_char(&question, operation);
     buf_add_char(&question, (char)purpose);
@@ -52,10 +54,9 @@ static struct memo *recall(char operation, const struct key *key, enum purpose p
     buf_add(&question, second);
     struct memo *memo = table_find(&table, buf_str(&question));
     blank.known = false;
-    if (memo || bytes > MEMO_MAX_BYTES)
+    if (memo || arena_used(arena) > MEMO_MAX_BYTES)
         return memo ? memo : &blank;
-    bytes += sizeof *memo + question.len;
-    memo = xcalloc(1, sizeof *memo + question.len);
+    memo = arena_alloc(arena, sizeof *memo + question.len);
     memo->question_len = question.len;
     memcpy(memo->question, question.data, question.len);
     table_add(&table, memo);

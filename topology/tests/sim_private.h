@@ -6,6 +6,7 @@
 #include "topology/tests/keys.h"
 #include "topology/tests/sim.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 enum {
@@ -156,6 +157,7 @@ static inline bool sim_one_in(struct sim *sim, uint64_t count) {
 }
 
 static inline size_t sim_pick(struct sim *sim, size_t count) {
+    assert(count > 0);
     return rng_below(&sim->rng, count);
 }
 
