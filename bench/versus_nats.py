@@ -32,18 +32,23 @@ CLIENT_PORT, LEAF_PORT = 24222, 27422
 
 def timed_with_cpu(
     argv: Iterable[str | Path], check: Check, server: int, answers: int, runs: int
-) -> tuple[Figure, Figure]:
-    """The command's time, and the CPU that it and the server use for each answer."""
+) -> tuple[Figure, float, float]:
+    """The command's time, and the microseconds of CPU an answer of the server and the command."""
 
-    def spent_ms() -> float:
-        commands = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return cpu_ms(server) + 1000 * (commands.ru_utime + commands.ru_stime)
+    def commands_ms() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return 1000 * (usage.ru_utime + usage.ru_stime)
 
     run_once(argv, check)
     wait_until_idle(server)
-    before = spent_ms()
+    server_before, commands_before = cpu_ms(server), commands_ms()
     times = Figure([run_once(argv, check) for _ in range(runs)], "ms")
-    return times, Figure([1000 * (spent_ms() - before) / runs / answers], "µs")
+    share = 1000 / runs / answers
+    return (
+        times,
+        share * (cpu_ms(server) - server_before),
+        share * (commands_ms() - commands_before),
+    )
 
 
 def make_certificate(folder: Path, hub: str) -> tuple[Path, Path]:
@@ -60,7 +65,8 @@ def make_certificate(folder: Path, hub: str) -> tuple[Path, Path]:
     return certificate, key
 
 
-def measure_nats(bench: Bench, agents: int, leaves: int) -> tuple[Figure, Figure]:
+def measure_nats(bench: Bench, agents: int, leaves: int) -> dict[str, tuple[Figure, Figure]]:
+    """The time, and the CPU an answer, with and without the start of the requester."""
     client = bench.peer_program("nats-peer")
     server = shutil.which("nats-server") or "/usr/sbin/nats-server"
     with Testbed(bench.bin_dir) as fleet:
@@ -85,9 +91,23 @@ def measure_nats(bench: Bench, agents: int, leaves: int) -> tuple[Figure, Figure
             fleet.spawn(client, "agent", url, certificate, f"agent{n}")
         ping = [str(client), "ping", f"tls://{hub}:{CLIENT_PORT}", str(certificate), str(agents)]
         wait_until(lambda: subprocess.run(ping, capture_output=True).returncode == 0, "NATS", 300)
-        return timed_with_cpu(
-            ping, lambda text: len(set(text.split())) == agents, hub_pid, agents, 3 * bench.runs
-        )
+        connected: list[list[float]] = []
+
+        def check(text: str) -> bool:
+            *names, spans = text.splitlines()
+            connected.append([float(span) for span in spans.split()])
+            return len(set(names)) == agents
+
+        runs = 3 * bench.runs
+        time, hub_cpu, client_cpu = timed_with_cpu(ping, check, hub_pid, agents, runs)
+        connected_cpu = 1000 * sum(cpu for _, cpu in connected[1:]) / runs / agents
+        return {
+            "NATS": (time, Figure([hub_cpu + client_cpu], "µs")),
+            "NATS, already connected": (
+                Figure([span for span, _ in connected[1:]], "ms"),
+                Figure([hub_cpu + connected_cpu], "µs"),
+            ),
+        }
 
 
 def bytes_sent_up(top: Node) -> int:
@@ -119,7 +139,7 @@ def measure_uplinks(bench: Bench, top: Node, folder: Path, agents: int) -> None:
 def run(bench: Bench) -> None:
     agents, relays, files = bench.size(1000, 6), bench.size(10, 2), 10
     bench.heading(f"{agents:,} real agent processes under {relays} relays")
-    nats_time, nats_cpu = measure_nats(bench, agents, relays)
+    peers = measure_nats(bench, agents, relays)
     with Fleet(bench.bin_dir) as fleet:
         roots = write_tree(fleet.folder, files, "{{ pillar.team }}")
         top = fleet.master("top", file_roots=roots, pillar_roots=write_pillar(fleet.folder))
@@ -128,9 +148,19 @@ def run(bench: Bench) -> None:
             fleet.agent(f"agent{n}", parents[n % relays])
         wait_for_agents(top, agents)
         ping = salt_argv(top, "*", "test.ping")
-        time, cpu = timed_with_cpu(ping, all_return(agents), top.pid, agents, 3 * bench.runs)
-        bench.report("Ping", time, ("NATS", nats_time), at_most=1)
-        bench.report("CPU of top and command, an answer", cpu, ("NATS", nats_cpu), at_most=0.5)
+        time, top_cpu, command_cpu = timed_with_cpu(
+            ping, all_return(agents), top.pid, agents, 3 * bench.runs
+        )
+        cpu = Figure([top_cpu + command_cpu], "µs")
+        for name, (their_time, their_cpu) in peers.items():
+            is_target = name == "NATS"  # Ours is always the whole command.
+            bench.report("Ping", time, (name, their_time), at_most=1 if is_target else None)
+            bench.report(
+                "CPU of top and command, an answer",
+                cpu,
+                (name, their_cpu),
+                at_most=0.5 if is_target else None,
+            )
         measure_uplinks(bench, top, fleet.folder, agents)
         highstate = timed(salt_argv(top, "*", "state.apply"), converged(agents, files), 1)
         bench.report(f"Highstate of {files} files with pillar", highstate)

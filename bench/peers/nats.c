@@ -1,13 +1,15 @@
 /* The signed ping over NATS with TLS.
  *
  *   nats-peer agent URL CA_FILE NAME    Answers each ping whose signature holds with its name.
- *   nats-peer ping URL CA_FILE COUNT    Pings, and prints the first COUNT answers. */
+ *   nats-peer ping URL CA_FILE COUNT    Pings, and prints the first COUNT answers. Then prints the
+ *                                       time and the CPU since it connected, in milliseconds. */
 #include "bench/peers/signed_ping.h"
 
 #include <err.h>
 #include <nats/nats.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SUBJECT "fleet.ping"
@@ -29,7 +31,15 @@ static void on_ping(natsConnection *connection, natsSubscription *subscription, 
     natsMsg_Destroy(ping);
 }
 
+static double read_ms(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 static void ping_all(natsConnection *connection, int count) {
+    check(natsConnection_Flush(connection));
+    double start_ms = read_ms(CLOCK_MONOTONIC), start_cpu_ms = read_ms(CLOCK_PROCESS_CPUTIME_ID);
     natsInbox *inbox;
     natsSubscription *answers;
     check(natsInbox_Create(&inbox));
@@ -40,6 +50,8 @@ static void ping_all(natsConnection *connection, int count) {
         check(natsSubscription_NextMsg(&answer, answers, ANSWER_MS));
         puts(natsMsg_GetData(answer));
     }
+    printf("%f %f\n", read_ms(CLOCK_MONOTONIC) - start_ms,
+           read_ms(CLOCK_PROCESS_CPUTIME_ID) - start_cpu_ms);
 }
 
 int main(int argc, char **argv) {
