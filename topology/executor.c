@@ -5,6 +5,7 @@
 #include "proto/signed.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -108,7 +109,8 @@ static void send_unstarted(struct executor *executor, struct ancestor *issuer, s
     send_note(executor, issuer, about);
 }
 
-static bool read_value(struct executor *executor, const struct task *task, int64_t offset,
+/* A result that is gone makes the task interrupted, or its issuer would wait for ever. */
+static bool read_value(struct executor *executor, struct task *task, int64_t offset,
                        struct note *note) {
     struct error err;
     size_t len = (size_t)MIN(task->size - offset, PART_BYTES);
@@ -116,6 +118,8 @@ static bool read_value(struct executor *executor, const struct task *task, int64
     if (executor->host.read(executor->host.data, task->key, offset, len, &executor->value, &err) <
         0) {
         log_error("reading the result of job %s: %s", jid_format(task->key.jid).text, err.text);
+        if (err.code == ENOENT)
+            task->state = TASK_INTERRUPTED;
         return false;
     }
     note->data = buf_str(&executor->value);

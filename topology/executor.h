@@ -20,7 +20,7 @@ struct executor_host {
     /* Starts a job and returns its process id. From then until `forget`, the host must hold the job
      * through any crash, and hand it to executor_adopt after a restart. On failure nothing ran. */
     int64_t (*start)(void *data, struct job_key key, struct str call, struct error *err);
-    /* Appends part of a finished job's packed value. */
+    /* Appends part of a finished job's packed value. Fails with ENOENT if that is lost. */
     int (*read)(void *data, struct job_key key, int64_t offset, size_t len, struct buf *out,
                 struct error *err);
     void (*forget)(void *data, struct job_key key);

@@ -135,8 +135,9 @@ static void on_granted(struct ledger *ledger, struct job *job, struct target *ta
     } else if (note->type == MESSAGE_PART) {
         on_part(ledger, job, target, note);
     } else if (note->type == MESSAGE_INTERRUPTED) {
-        ledger_conclude(ledger, job, target, JOURNAL_INTERRUPTED, 0,
-                        STR("its process was killed, or its machine went down"));
+        ledger_conclude(
+            ledger, job, target, JOURNAL_INTERRUPTED, 0,
+            STR("its process was killed, its machine went down, or its outbox was deleted"));
     } else if (note->type == MESSAGE_UNSTARTED && note->number == target->nonce &&
                !node_clone_route(from)) { /* A clone knows nothing of what its twin started. */
         bool began = target->running && note->size == UNSTARTED_NO_RECORD;

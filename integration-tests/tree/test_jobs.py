@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -233,3 +234,18 @@ def test_stalled_command_holds_up_nobody_else(fleet, effect):
             command.send_signal(signal.SIGCONT)
         assert command.stdout.read().count("x") == 20000000
     assert command.returncode == 0
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000])
+def test_result_deleted_from_the_outbox_is_interrupted(fleet, effect, size):
+    top, relay, agent = chain(fleet)
+    jid = top.submit("web1", "cmd.run", f"{effect.held_command}; yes | head -c {size}")
+    effect.wait_for_runs()
+    relay.stop()
+    effect.release()
+    outbox = agent.folder / "var/cache/salt/minion/mangrove-outbox"
+    until(lambda: not any((outbox / "running").iterdir()), "the agent to see the job end")
+    shutil.rmtree(outbox)
+    relay.start()
+    until(lambda: "Interrupted" in silence(top, jid, "web1"), "the job to be given up")
+    assert effect.runs == 1
