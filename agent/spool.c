@@ -115,13 +115,20 @@ static void summarise(struct str call, struct buf *out) {
     }
 }
 
-static int open_orders(struct str call, const struct conf *conf, const struct value *grains,
-                       struct error *err) {
+static int open_orders(const char *path, struct str call, const struct conf *conf,
+                       const struct value *grains, struct error *err) {
     CLEANUP(buf_free) struct buf orders = {0};
-    pack_list(&orders, 4);
-    pack_str(&orders, str_of(conf->folder));
+    const char *texts[] = {"folder", conf->folder, "path", path, "log_file", conf->log_file ?: ""};
+    pack_map(&orders, COUNT_OF(texts) / 2 + 4);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        pack_str(&orders, str_of(texts[i]));
+    pack_str(&orders, STR("log_level"));
+    pack_int(&orders, conf->log_level_logfile);
+    pack_str(&orders, STR("settings"));
     pack_value(&orders, conf->settings);
+    pack_str(&orders, STR("grains"));
     pack_value(&orders, grains);
+    pack_str(&orders, STR("call"));
     buf_add(&orders, call);
     int fd = memfd_create("mangrove-orders", MFD_CLOEXEC);
     if (fd < 0)
@@ -132,9 +139,13 @@ static int open_orders(struct str call, const struct conf *conf, const struct va
     return -1;
 }
 
+/* Operators clear caches under a running agent. */
+static int reopen_if_deleted(struct spool *spool, struct error *err) {
+    return faccessat(spool->folder_fd, RUNNING, F_OK, 0) < 0 ? open_folders(spool, err) : 0;
+}
+
 static int create_job_file(struct spool *spool, const char *name, struct error *err) {
-    /* Operators clear caches under a running agent. */
-    if (faccessat(spool->folder_fd, RUNNING, F_OK, 0) < 0 && open_folders(spool, err) < 0)
+    if (reopen_if_deleted(spool, err) < 0)
         return -1;
     int fd = openat(spool->folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 ? error_errno(err, "creating %s/%s", spool->path, name) : fd;
@@ -158,7 +169,8 @@ static pid_t launch(struct spool *spool, const char *name, int fd, int orders_fd
 pid_t spool_start(struct spool *spool, struct spool_key key, struct str call,
                   const struct conf *conf, const struct value *grains, struct error *err) {
     struct job_name name = name_of(key);
-    CLEANUP(closep) int orders_fd = open_orders(call, conf, grains, err);
+    CLEANUP(freep) char *path = xasprintf("%s/%s", spool->path, name.text);
+    CLEANUP(closep) int orders_fd = open_orders(path, call, conf, grains, err);
     CLEANUP(closep) int fd = orders_fd < 0 ? -1 : create_job_file(spool, name.text, err);
     if (fd < 0)
         return -1;
@@ -197,6 +209,8 @@ static int open_job(int folder_fd, struct spool_key key, struct error *err) {
 int spool_status(struct spool *spool, struct spool_key key, struct spool_status *status,
                  struct error *err) {
     CLEANUP(closep) int fd = open_job(spool->folder_fd, key, err);
+    if (fd < 0 && err->code == ENOENT && reopen_if_deleted(spool, err) == 0)
+        fd = open_job(spool->folder_fd, key, err); /* Its worker may have put it back. */
     if (fd < 0 || spool_file_status(fd, status, err) < 0)
         return error_wrap(err, "%s/%s", spool->path, name_of(key).text);
     if (status->state != SPOOL_RUNNING)

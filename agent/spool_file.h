@@ -14,7 +14,9 @@
 enum {
     SPOOL_JOB_FD = 3,
     SPOOL_FOLDER_FD,
-    SPOOL_ORDERS_FD, /* A packed list: the conf's folder and settings, the grains and the call. */
+    /* A packed map: the conf's `folder` and `settings`, the daemon's `log_file` and `log_level`,
+     * the `path` of the job's file, the `grains` and the `call`. */
+    SPOOL_ORDERS_FD,
 };
 
 /* In the machine's own byte order. */

@@ -6,6 +6,7 @@
 #include "base/pack.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -23,6 +24,7 @@ enum {
 struct orders {
     struct conf *conf;
     const struct value *grains, *call;
+    const char *path; /* Of the job's file. It lasts as long as `conf`. */
 };
 
 static int read_orders(struct arena *arena, struct orders *orders, struct error *err) {
@@ -32,15 +34,22 @@ static int read_orders(struct arena *arena, struct orders *orders, struct error 
         return error_errno(err, "rewinding");
     if (file_read_fd(fd, ORDERS_MAX_BYTES, &bytes, err) < 0)
         return -1;
-    const struct value *list = unpack_value(arena, buf_str(&bytes), err);
-    if (!list)
+    const struct value *map = unpack_value(arena, buf_str(&bytes), err);
+    if (!map)
         return -1;
-    if (list->type != VALUE_LIST || list->list.len != 4 || list->list.items[0]->type != VALUE_STR)
+    *orders = (struct orders){.grains = value_get(map, "grains"), .call = value_get(map, "call")};
+    const struct value *settings = value_get(map, "settings");
+    if (!settings || !orders->grains || !orders->call)
         return error_set(err, "they are malformed");
-    struct value **items = list->list.items;
-    *orders = (struct orders){conf_from_settings(CONF_MINION, items[0]->str.data, items[1], err),
-                              items[2], items[3]};
-    return orders->conf ? 0 : -1;
+    const char *log_file = value_get_text(map, "log_file", "");
+    if (*log_file) /* A job runs even if it cannot log. */
+        log_to_file(log_file, (enum log_level)value_get_int(map, "log_level", 0), err);
+    orders->conf =
+        conf_from_settings(CONF_MINION, value_get_text(map, "folder", ""), settings, err);
+    if (!orders->conf)
+        return -1;
+    orders->path = arena_printf(orders->conf->arena, "%s", value_get_text(map, "path", ""));
+    return 0;
 }
 
 /* Packs the start of the value's text, then a note, in `max_bytes` if the note alone fits. */
@@ -74,6 +83,11 @@ static void run_job(struct arena *arena, const struct orders *orders, worker_sou
     }
 }
 
+static bool file_is_deleted(void) {
+    struct stat info;
+    return fstat(SPOOL_JOB_FD, &info) == 0 && info.st_nlink == 0;
+}
+
 /* The job has had its effects, so its result waits for room for as long as anyone could read it. */
 static int store_result(struct spool_head *head, struct str packed) {
     struct error err;
@@ -82,12 +96,26 @@ static int store_result(struct spool_head *head, struct str packed) {
         if (pause_ms == RETRY_FIRST_MS)
             log_warning("A job's result cannot be stored yet, and is kept until it can: %s",
                         err.text);
-        struct stat info;
-        if (fstat(SPOOL_JOB_FD, &info) == 0 && info.st_nlink == 0)
-            return 1;
+        if (file_is_deleted())
+            return -1;
         poll(NULL, 0, pause_ms);
     }
     return 0;
+}
+
+/* Clearing the agent's cache is a common job, and deletes the job's own file. An agent that has
+ * been removed, config and all, gets no folder back. */
+static void put_file_back(const struct orders *orders) {
+    struct error err;
+    CLEANUP(buf_free) struct buf content = {0};
+    if (!file_is_deleted() || access(orders->conf->folder, F_OK) < 0)
+        return;
+    lseek(SPOOL_JOB_FD, 0, SEEK_SET);
+    if (file_read_fd(SPOOL_JOB_FD, SSIZE_MAX, &content, &err) < 0 ||
+        file_make_folder(orders->conf->cachedir, 0700, &err) < 0 ||
+        file_make_parents(orders->path, 0700, &err) < 0 ||
+        file_replace(orders->path, buf_str(&content), 0600, &err) < 0)
+        log_error("A job's result is lost, since the outbox was deleted: %s", err.text);
 }
 
 static int refuse(const struct error *err) {
@@ -111,8 +139,6 @@ int worker_main(worker_source *source) {
         return refuse(&err);
     }
     CLEANUP(conf_freep) struct conf *conf = orders.conf;
-    if (conf->log_file) /* A job runs even if it cannot log. */
-        log_to_file(conf->log_file, conf->log_level_logfile, &err);
     struct spool_head head;
     if (spool_file_mark_started(SPOOL_JOB_FD, SPOOL_FOLDER_FD, &head, &err) < 0) {
         error_wrap(&err, "marking it as started in the outbox");
@@ -122,5 +148,9 @@ int worker_main(worker_source *source) {
     CLEANUP(buf_free) struct buf packed = {0};
     run_job(arena, &orders, source, &head, &packed);
     arena_reset(arena);
-    return store_result(&head, buf_str(&packed));
+    if (store_result(&head, buf_str(&packed)) < 0)
+        return 1;
+    buf_free(&packed);
+    put_file_back(&orders);
+    return 0;
 }

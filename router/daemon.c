@@ -33,31 +33,32 @@ struct daemon {
     struct event *change, *signals[3];
 };
 
-static struct conf *load_conf(const struct daemon *daemon, struct error *err) {
-    return conf_load(daemon->options.kind == DAEMON_MINION ? CONF_MINION : CONF_MASTER,
-                     daemon->options.config_dir, err);
-}
-
-static const char *log_path(const struct daemon *daemon) {
-    if (daemon->options.log_file)
-        return daemon->options.log_file;
-    return daemon->options.kind == DAEMON_SYNDIC ? daemon->conf->syndic_log_file
-                                                 : daemon->conf->log_file;
-}
-
 static enum log_level level_of(const char *option, enum log_level configured) {
     enum log_level level;
     return option && log_level_parse(option, &level) ? level : configured;
 }
 
-static int open_logs(const struct daemon *daemon, struct error *err) {
+/* The options for logging go into the conf, so that workers follow them too. */
+static struct conf *load_conf(const struct daemon *daemon, struct error *err) {
     const struct daemon_options *options = &daemon->options;
-    log_to_console(level_of(options->log_level, daemon->conf->log_level));
-    const char *file_level = options->log_file_level;
-    if (!file_level && options->detach)
-        file_level = options->log_level; /* There is no console for it to apply to. */
-    return log_to_file(log_path(daemon), level_of(file_level, daemon->conf->log_level_logfile),
-                       err);
+    struct conf *conf = conf_load(options->kind == DAEMON_MINION ? CONF_MINION : CONF_MASTER,
+                                  options->config_dir, err);
+    if (!conf)
+        return NULL;
+    if (options->log_file)
+        conf->log_file = options->log_file;
+    else if (options->kind == DAEMON_SYNDIC)
+        conf->log_file = conf->syndic_log_file;
+    conf->log_level = level_of(options->log_level, conf->log_level);
+    if (options->detach) /* There is no console for it to apply to. */
+        conf->log_level_logfile = level_of(options->log_level, conf->log_level_logfile);
+    conf->log_level_logfile = level_of(options->log_file_level, conf->log_level_logfile);
+    return conf;
+}
+
+static int open_logs(const struct daemon *daemon, struct error *err) {
+    log_to_console(daemon->conf->log_level);
+    return log_to_file(daemon->conf->log_file, daemon->conf->log_level_logfile, err);
 }
 
 static bool same_text(const char *a, const char *b) {
@@ -183,8 +184,7 @@ static int settle_in(struct daemon *daemon, struct error *err) {
     const char *pid_file = is_syndic ? conf->syndic_pidfile : conf->pidfile;
     if ((!is_syndic && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0) ||
         write_pid_file(daemon, options->pid_file ? options->pid_file : pid_file, err) < 0 ||
-        premises_become(conf, options->user ? options->user : conf->user, log_path(daemon), err) <
-            0)
+        premises_become(conf, options->user ? options->user : conf->user, conf->log_file, err) < 0)
         return -1;
     return open_logs(daemon, err);
 }

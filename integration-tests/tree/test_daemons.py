@@ -253,3 +253,13 @@ def test_salts_own_files_are_left_alone(fleet):
     top.wait_for(agent)
     top.run("salt-key", "-y", "-D").check()
     assert [path.read_text() for path in theirs] == ["Salt's"] * 3
+
+
+def test_log_file_option_holds_for_jobs_too(fleet):
+    top = fleet.master("top")
+    agent = fleet.agent("web1", top, start=False)
+    agent.start("--log-file", str(fleet.folder / "chosen.log"))
+    top.wait_for(agent)
+    top.returns("web1", "cmd.run", "true")
+    assert (fleet.folder / "chosen.log").exists()
+    assert not (agent.folder / "var/log/salt/minion").exists()

@@ -249,3 +249,11 @@ def test_result_deleted_from_the_outbox_is_interrupted(fleet, effect, size):
     relay.start()
     until(lambda: "Interrupted" in silence(top, jid, "web1"), "the job to be given up")
     assert effect.runs == 1
+
+
+@pytest.mark.parametrize("doomed", ["salt/minion/*", "salt"])
+def test_job_may_clear_its_agents_cache(fleet, doomed):
+    top, _, agent = chain(fleet)
+    for _ in range(2):
+        command = f"rm -r {agent.folder}/var/cache/{doomed}; echo cleared"
+        assert top.returns("web1", "cmd.run", command) == {"web1": "cleared"}
