@@ -5,8 +5,10 @@
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {
     &command_exec,     &command_call,   &command_copy,       &command_key,
@@ -52,7 +54,16 @@ static int run_without_command(const char *word) {
     return EXIT_USAGE;
 }
 
+/* Or the next socket or store would get one of their numbers, and our output with it. Writing to
+ * one still fails. */
+static void fill_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
     if (sodium_init() < 0) {
         fputs("mangrove: error: libsodium cannot start\n", stderr);
         return EXIT_FAILED;

@@ -263,3 +263,12 @@ def test_log_file_option_holds_for_jobs_too(fleet):
     top.returns("web1", "cmd.run", "true")
     assert (fleet.folder / "chosen.log").exists()
     assert not (agent.folder / "var/log/salt/minion").exists()
+
+
+def test_daemons_start_with_their_streams_closed(fleet):
+    top = fleet.master("top", start=False)
+    for node in (top, fleet.agent("web1", top, start=False)):
+        argv = node.argv(f"salt-{node.kind}", "-d")
+        run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", *argv, env=node.env).check()
+    top.wait_for("web1")
+    assert top.returns("web1", "cmd.run", "echo hi") == {"web1": "hi"}
