@@ -272,3 +272,30 @@ def test_daemons_start_with_their_streams_closed(fleet):
         run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", *argv, env=node.env).check()
     top.wait_for("web1")
     assert top.returns("web1", "cmd.run", "echo hi") == {"web1": "hi"}
+
+
+@pytest.mark.parametrize("kind", ["master", "minion"])
+def test_daemon_starts_while_its_predecessor_stops(fleet, kind):
+    top = fleet.master("top", start=kind != "master")
+    agent = fleet.agent("web1", top, start=kind != "minion")
+    node = top if kind == "master" else agent
+    pid_file = node.folder / f"var/run/salt-{kind}.pid"
+    node.run(f"salt-{kind}", "-d").check()
+    for _ in range(3):
+        top.wait_for(agent)
+        old = int(pid_file.read_text())
+        os.kill(old, signal.SIGTERM)
+        node.run(f"salt-{kind}", "-d").check()
+        until(lambda old=old: not is_running(old), "the predecessor to end")
+        assert is_running(int(pid_file.read_text()))
+    top.wait_for(agent)
+
+
+def test_agent_with_no_id_keeps_its_name_in_minion_id(fleet):
+    top = fleet.master("top")
+    agent = fleet.agent("unnamed", top, id=None)
+    [name] = until(top.answering, "the agent to answer")
+    assert (agent.folder / "minion_id").read_text().strip() == name
+    agent.write("minion_id", "former-name\n")
+    agent.restart()
+    top.wait_for("former-name")
