@@ -25,20 +25,23 @@ static bool line_matches(struct arena *arena, struct str line, const char *name)
     return regex && regex_find(regex, str_of(name), REGEX_FULLMATCH, &ignored) > 0;
 }
 
-/* Whether a line of the file is `name`, or a glob or a regular expression for all of it. */
-static bool is_listed(struct self *self, const char *path, struct str name) {
+/* 1 if a line of the file is `name`, or a glob or a regular expression for all of it; 0 if none is,
+ * or there is no file; -1 if the file cannot be used. */
+static int is_listed(struct self *self, const char *path, struct str name) {
     CLEANUP(buf_free) struct buf text = {0};
     struct error err;
     struct stat info;
-    if (!path || stat(path, &info) < 0)
-        return false;
-    if (info.st_mode & (S_IWGRP | S_IWOTH)) {
+    if (!path)
+        return 0;
+    if (stat(path, &info) == 0 && info.st_mode & (S_IWGRP | S_IWOTH)) {
         self_refuse(self, "to use %s, since others may write to it", path);
-        return false;
+        return -1;
     }
     if (file_read(path, LIST_MAX_BYTES, &text, &err) < 0) {
+        if (err.code == ENOENT)
+            return 0;
         self_refuse(self, "to decide on a key: %s", err.text);
-        return false;
+        return -1;
     }
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     const char *terminated = arena_str(arena, name).data;
@@ -48,9 +51,9 @@ static bool is_listed(struct self *self, const char *path, struct str name) {
     while (str_next_field(&rest, '\n', &line)) {
         line = str_trim(line);
         if (line.len && line.data[0] != '#' && line_matches(arena, line, terminated))
-            return true;
+            return 1;
     }
-    return false;
+    return 0;
 }
 
 static enum key_state initial_state(struct core *core, const struct conf *conf,
@@ -58,9 +61,10 @@ static enum key_state initial_state(struct core *core, const struct conf *conf,
     const struct child *holder = keyring_holder(&core->subtree->keyring, address);
     if (holder && holder->state != KEY_PENDING)
         return KEY_PENDING; /* It would not be used, so the files need not be read. */
-    if (is_listed(&core->self, conf->autoreject_file, address_name(address)))
-        return KEY_REJECTED;
-    if (conf->auto_accept || is_listed(&core->self, conf->autosign_file, address_name(address)))
+    int unwanted = is_listed(&core->self, conf->autoreject_file, address_name(address));
+    if (unwanted)
+        return unwanted > 0 ? KEY_REJECTED : KEY_PENDING;
+    if (conf->auto_accept || is_listed(&core->self, conf->autosign_file, address_name(address)) > 0)
         return KEY_ACCEPTED;
     return KEY_PENDING;
 }

@@ -116,6 +116,18 @@ def test_autosign_file_that_anyone_may_write_is_ignored(fleet):
     top.wait_for_log("autosign")
 
 
+def test_autoreject_file_that_cannot_be_used_admits_nobody(fleet):
+    top = fleet.master("top", autoreject_file="/reject.conf")
+    rules = top.write("reject.conf", "web-old\n")
+    rules.chmod(0o664)
+    for name in ("web1", "web-old"):
+        fleet.agent(name, top)
+    wait_for_keys(top, "pending", "web1", "web-old")
+    rules.chmod(0o644)
+    top.wait_for("web1")
+    wait_for_keys(top, "rejected", "web-old")
+
+
 def test_master_finger(fleet):
     top = fleet.master("top")
     relay = fleet.master("relay", top, syndic_finger=fingerprint(top))
