@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "proto/jid.h"
+#include "router/client.h"
 #include "router/content/remote.h"
 
 #include <stdlib.h>
@@ -96,11 +97,24 @@ static int print_docs(struct cli *cli, struct value *docs) {
     return 0;
 }
 
+/* If an agent runs beside us. A reply is not awaited, so one that is stuck holds nothing up. */
+static void tell_agent_of_grains(struct cli *cli) {
+    struct error ignored;
+    CLEANUP(client_freep)
+    struct client *agent = client_new(cli->conf, CLIENT_RUNNING_MASTER, &ignored);
+    struct value *request = value_map(cli->arena);
+    value_set_text(request, "op", "refresh_grains");
+    if (agent)
+        client_send(agent, request, &ignored);
+}
+
 static int run_function(struct cli *cli, const struct value *grains) {
     const struct call_options *options = cli->options;
     struct value *call = describe_call(cli);
     struct function_result result = function_run_from(remote_for_call(cli->arena, cli->conf),
                                                       cli->conf, grains, cli->arena, call);
+    if (result.grains_changed)
+        tell_agent_of_grains(cli);
     if (result.outcome != FUNCTION_RETURNED) {
         const char *text = result.value->str.data, label[] = "ERROR: "; /* We add our own. */
         error_format(&cli->err, 0, "%s",

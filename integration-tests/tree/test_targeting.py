@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import until
 from tree.support import chain, files_holding
 
 NODEGROUPS = {
@@ -85,6 +86,14 @@ def test_changed_grain_is_a_target_as_soon_as_its_job_returns(fleet):
     for number in range(5):
         top.returns("web1", "grains.setval", "release", str(number))
         assert top.returns("-G", f"release:{number}", "test.ping") == {"web1": True}
+
+
+@pytest.mark.parametrize("flags", [[], ["--local"]], ids=["with a master", "local"])
+def test_grain_set_by_salt_call_reaches_the_running_agent(fleet, flags):
+    top, _, agent = chain(fleet)
+    agent.run("salt-call", *flags, "grains.setval", "role", "web").check()
+    until(lambda: top.salt("-G", "role:web", "test.ping").code == 0, "the grain to match")
+    assert top.returns("web1", "grains.get", "role") == {"web1": "web"}
 
 
 def test_restarted_top_knows_the_grains_of_absent_agents(fleet):

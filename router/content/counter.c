@@ -161,8 +161,13 @@ static int request_blob(struct request *request, struct error *err) {
 }
 
 static int dispatch(struct request *request, struct error *err) {
-    const struct conf *conf = ((struct counter *)request->server)->exchange->site.conf;
+    const struct counter *counter = request->server;
+    const struct conf *conf = counter->exchange->site.conf;
     const struct value *op = value_get(request->fields, "op");
+    if (value_is_text(op, "refresh_grains")) {
+        counter->host.refresh_grains(counter->host.data);
+        return REPLY_COMPLETE;
+    }
     if (!value_is_text(value_get(request->fields, "id"), conf->id))
         return error_set(err, "the agent that is running here is %s, and can ask for no other name",
                          conf->id);
@@ -174,7 +179,8 @@ static int dispatch(struct request *request, struct error *err) {
         return request_pillar(request, err);
     if (value_is_text(op, "blob"))
         return request_blob(request, err);
-    return error_set(err, "an agent knows only the requests files, pillar and blob");
+    return error_set(err,
+                     "an agent knows only the requests files, pillar, blob and refresh_grains");
 }
 
 void counter_publish_card(struct counter *counter, const struct value *grains) {
