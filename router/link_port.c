@@ -42,6 +42,8 @@ struct connection {
     char user_id[2 * KEY_BYTES + 1];
     uint64_t taken_bytes;
     int64_t doomed_ms; /* When it is shut down; NEVER while it has a session. */
+    bool stranger;     /* It has yet to become a link, or to be shut down. */
+    TAILQ_ENTRY(connection) in_strangers;
 };
 
 struct link_port {
@@ -49,7 +51,8 @@ struct link_port {
     struct zsocket *router, *zap, *monitor;
     struct connection **by_fd;
     size_t fd_count, open, max_open;
-    struct table by_routing_id; /* Those that have a session. */
+    TAILQ_HEAD(, connection) strangers; /* Oldest first. */
+    struct table by_routing_id;         /* Those that have a session. */
     struct event *watch;
     int statm_fd;
     int64_t resident_bytes, next_scan_ms;
@@ -64,7 +67,13 @@ static struct children *children_of(struct link_port *port) {
 }
 
 bool link_port_has_room(const struct link_port *port) {
-    return port->open < port->max_open;
+    return port->open < port->max_open || !TAILQ_EMPTY(&port->strangers);
+}
+
+static void unlist_stranger(struct connection *connection) {
+    if (connection->stranger)
+        TAILQ_REMOVE(&connection->port->strangers, connection, in_strangers);
+    connection->stranger = false;
 }
 
 static void free_connection(struct connection *connection) {
@@ -75,6 +84,7 @@ static void free_connection(struct connection *connection) {
 /* The number may have passed to another connection this very moment, so the peer is confirmed. */
 static void shut_down(struct connection *connection) {
     struct endpoint peer;
+    unlist_stranger(connection);
     connection->doomed_ms = NEVER;
     if (net_peer(connection->fd, &peer) && peer.len == connection->peer.len &&
         memcmp(&peer.v6, &connection->peer.v6, peer.len) == 0)
@@ -106,6 +116,7 @@ static void on_disconnected(struct link_port *port, size_t fd) {
     port->by_fd[fd] = NULL;
     port->open--;
     connection->gone = true;
+    unlist_stranger(connection);
     if (connection->session)
         children_end(children_of(port), connection->session, "the connection closed");
     else
@@ -123,14 +134,17 @@ static void add_connection(struct link_port *port, size_t fd) {
     *connection = (struct connection){.transport = {send_frame, on_session_closed},
                                       .port = port,
                                       .fd = (int)fd,
+                                      .stranger = true,
                                       .doomed_ms = clock_monotonic_ms() + STRANGER_MS};
     net_peer(connection->fd, &connection->peer);
-    if (!link_port_has_room(port)) { /* Or libzmq would spin on an accept that keeps failing. */
+    TAILQ_INSERT_TAIL(&port->strangers, connection, in_strangers);
+    if (port->open >= port->max_open) { /* Or libzmq would spin on an accept that keeps failing. */
+        struct connection *oldest = TAILQ_FIRST(&port->strangers);
         self_refuse(
             &pump_enter(port->pump)->self,
             "a link from %s: %zu are open, and there are no descriptors for more (ulimit -n)",
-            endpoint_host(&connection->peer).text, port->open);
-        shut_down(connection);
+            endpoint_host(&oldest->peer).text, port->open);
+        shut_down(oldest);
     }
     port->open++;
     if (!evtimer_pending(port->watch, NULL))
@@ -166,6 +180,7 @@ static struct connection *open_session(struct link_port *port, struct str routin
     memcpy(connection->user_id, user_id, sizeof connection->user_id);
     buf_add(&connection->routing_id, routing_id);
     table_add(&port->by_routing_id, connection);
+    unlist_stranger(connection);
     connection->doomed_ms = NEVER;
     connection->session =
         children_open(children_of(port), &link_key, endpoint_host(&connection->peer).text,
@@ -303,6 +318,7 @@ struct link_port *link_port_new(struct pump *pump, const char *interface, int nu
         .watch = evtimer_new(pump->base, on_watch, port),
         .statm_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC),
     };
+    TAILQ_INIT(&port->strangers);
     if (start(port, interface, number, err) == 0)
         return port;
     link_port_free(port);

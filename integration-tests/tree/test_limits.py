@@ -156,6 +156,21 @@ def test_idle_connections_do_not_lock_agents_or_commands_out(fleet):
         top.wait_for(fleet.agent("web2", top))
 
 
+def test_idle_connections_make_way_for_a_link(fleet):
+    top = fleet.master("top", start=False)
+    top.wrapper = ["prlimit", "--nofile=256"]
+    top.start()
+    with contextlib.ExitStack() as strangers:
+        for _ in range(200):
+            strangers.enter_context(
+                socket.create_connection((top.address, top.settings["publish_port"]))
+            )
+        top.wait_for_log("descriptors")
+        agent = fleet.agent("web1", top)
+        top.wait_for(agent)
+    assert not agent.log_lines("cannot join")
+
+
 def start_on_a_small_disk(node):
     (node.folder / "var/cache").mkdir(parents=True)
     run("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", node.folder / "var/cache").check()
