@@ -105,16 +105,16 @@ static int store_result(struct spool_head *head, struct str packed) {
 
 /* Clearing the agent's cache is a common job, and deletes the job's own file. An agent that has
  * been removed, config and all, gets no folder back. */
-static void put_file_back(const struct orders *orders) {
+static void put_file_back(const struct conf *conf, const char *path) {
     struct error err;
     CLEANUP(buf_free) struct buf content = {0};
-    if (!file_is_deleted() || access(orders->conf->folder, F_OK) < 0)
+    if (!file_is_deleted() || access(conf->folder, F_OK) < 0)
         return;
     lseek(SPOOL_JOB_FD, 0, SEEK_SET);
     if (file_read_fd(SPOOL_JOB_FD, SSIZE_MAX, &content, &err) < 0 ||
-        file_make_folder(orders->conf->cachedir, 0700, &err) < 0 ||
-        file_make_parents(orders->path, 0700, &err) < 0 ||
-        file_replace(orders->path, buf_str(&content), 0600, &err) < 0)
+        file_make_folder(conf->cachedir, 0700, &err) < 0 ||
+        file_make_parents(path, 0700, &err) < 0 ||
+        file_replace(path, buf_str(&content), 0600, &err) < 0)
         log_error("A job's result is lost, since the outbox was deleted: %s", err.text);
 }
 
@@ -151,6 +151,6 @@ int worker_main(worker_source *source) {
     if (store_result(&head, buf_str(&packed)) < 0)
         return 1;
     buf_free(&packed);
-    put_file_back(&orders);
+    put_file_back(conf, orders.path);
     return 0;
 }

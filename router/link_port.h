@@ -5,7 +5,7 @@
 
 struct link_port;
 
-struct link_port *link_port_new(struct pump *pump, const char *interface, int port,
+struct link_port *link_port_new(struct pump *pump, const char *interface, int number,
                                 struct error *err);
 /* Ends every child's session. NULL is a no-op. */
 void link_port_free(struct link_port *port);
