@@ -22,6 +22,8 @@ def pytest_addoption(parser):
     group.addoption("--chaos-agents", type=int, default=8, help="agents in the chaos run")
     group.addoption("--chaos-jobs", type=int, default=200, help="jobs in the chaos run")
     group.addoption("--chaos-seed", type=int, default=1, help="picks the victims and targets")
+    group.addoption("--file-mebibytes", type=int, default=48, help="size of the large file")
+    group.addoption("--file-agents", type=int, default=3, help="agents that fetch the large file")
     group.addoption("--soak-seconds", type=float, default=10, help="length of the top's outage")
 
 
