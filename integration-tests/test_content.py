@@ -32,7 +32,7 @@ def fetch(issuer, url, *args):
 
 
 def write_noise(path, mebibytes):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         for _ in range(mebibytes):
             file.write(os.urandom(MIB))
@@ -583,6 +583,21 @@ def test_an_agent_whose_pillar_is_unknown_is_warned_about(fleet):
     assert result.json == {"good": True}
     assert "bad is left out" in result.stderr
     assert "relay upper, which compiles it, is down" in result.stderr
+
+
+def test_paths_must_agree_and_a_relay_learns_only_of_its_own_agents(fleet):
+    top = master(fleet, "top")
+    left, right = (master(fleet, name, top) for name in ("left", "right"))
+    fleet.agent("web", left, right)
+    wait_for_paths(top, "web", "left/", "right/")
+    fleet.ready(top)
+    give_pillar(top, "a: 1")
+    assert matched(top, "-I", "a:1") == ["web"]
+    assert "path around this relay" in left.salt("-I", "a:1", "test.ping").stderr
+    give_pillar(left, "a: 2")
+    assert "disagree" in top.salt("-I", "a:2", "test.ping").stderr
+    give_pillar(right, "a: 2")
+    assert matched(top, "-I", "a:2") == ["web"]
 
 
 def test_topology_says_who_serves(fleet):

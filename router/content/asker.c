@@ -62,6 +62,10 @@ static void finish(struct ask *ask, enum setback setback, struct str bytes) {
     handler(data, setback, bytes);
 }
 
+static bool fits(const struct ask *ask) {
+    return ask->message.ask.trust.len <= TRUST_MAX_BYTES;
+}
+
 static void send_ask(struct ask *ask) {
     site_send_up(ask->asker->site, ask->message.ask.toward, ask->unheard / 2, &ask->message);
     timer_start(ask->timer, ask->repeat_ms);
@@ -72,7 +76,9 @@ static void on_timer(TIMER_PARAMS) {
     struct ask *ask = data;
     const struct site *site = ask->asker->site;
     int64_t now_ms = clock_monotonic_ms();
-    if (site_is_cut_off(site)) {
+    if (!fits(ask)) {
+        finish(ask, SETBACK_FAILED, STR("trusted_masters lists too many keys to send"));
+    } else if (site_is_cut_off(site)) {
         CLEANUP(freep) char *reason = site_cut_off_text_new(site);
         finish(ask, SETBACK_CUT_OFF, str_of(reason));
     } else if (!site_has_parent_up(site)) {
@@ -121,7 +127,7 @@ struct ask *asker_ask(struct asker *asker, struct str trust, int64_t toward,
     ask->id = ask_id_of(buf_str(&encoded));
     table_add(&asker->by_id, ask);
     LIST_INSERT_HEAD(&asker->all, ask, in_asker);
-    if (site_has_parent_up(asker->site))
+    if (fits(ask) && site_has_parent_up(asker->site))
         send_ask(ask);
     else
         timer_start(ask->timer, 0);

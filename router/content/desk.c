@@ -16,6 +16,10 @@ enum {
     PLAIN_QUESTION_MAX_BYTES = 4096, /* Of one that is not about a target. */
 };
 
+enum {
+    ASK_COST = 50 /* In messages, toward the rate at which an agent counts as flooding. */
+};
+
 /* A question that is being answered. */
 struct matter {
     struct ask_id id;
@@ -40,10 +44,20 @@ struct desk {
     struct atoms owners; /* The references count each one's matters. */
     size_t held_bytes;
     int64_t replies; /* Varies their paths. */
+    bool had_pillar;
+    void (*pillar_moved)(void *data);
+    void *data;
 };
 
 static struct str id_of(const void *matter) {
     return ask_id_str(&((const struct matter *)matter)->id);
+}
+
+static bool has_pillar(struct desk *desk, const char *pillarenv) {
+    bool is_here = pillar_is_here(desk->site->conf, pillarenv);
+    if (is_here != desk->had_pillar)
+        desk->pillar_moved(desk->data);
+    return desk->had_pillar = is_here;
 }
 
 static void drop(struct matter *matter) {
@@ -167,8 +181,7 @@ static void see_to_files(const struct visit *visit) {
 static void see_to_pillar(const struct visit *visit) {
     struct desk *desk = visit->desk;
     struct str question = visit->ask->ask.question;
-    bool is_here =
-        pillar_is_here(desk->site->conf, value_get_text(visit->question, "pillarenv", NULL));
+    bool is_here = has_pillar(desk, value_get_text(visit->question, "pillarenv", NULL));
     struct matter *matter;
     if (!is_here && !visit->is_top)
         pass_up(visit);
@@ -185,7 +198,7 @@ static void see_to_verdicts(const struct visit *visit) {
     struct desk *desk = visit->desk;
     struct petitioner petitioner = {card_lineage(visit->asker), node_address(visit->asker)};
     struct matter *matter;
-    if (!visit->is_top && !pillar_is_here(desk->site->conf, NULL))
+    if (!visit->is_top && !has_pillar(desk, NULL))
         pass_up(visit);
     else if ((matter = take_on(visit, STR(""))))
         matter->hearing =
@@ -213,6 +226,7 @@ void desk_take_ask(struct desk *desk, struct session *session, const struct mess
     const struct site *site = desk->site;
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct trust trust = trust_unpack(arena, ask->ask.trust);
+    session->rate_count += ASK_COST;
     struct visit visit = {desk,
                           session,
                           ask,
@@ -242,7 +256,7 @@ void desk_take_query(struct desk *desk, struct ancestor *issuer, const struct me
     struct matter *matter;
     if (!pair || !note_open(query, pair, &opened, &note)) {
         self_refuse(&core->self, "a QUERY that is not from the master that it names");
-    } else if (!pillar_is_here(desk->site->conf, NULL)) {
+    } else if (!has_pillar(desk, NULL)) {
         send_ruling(desk, issuer->id, pair, note.jid, SETBACK_GONE, STR(""));
     } else if (!(matter = open_matter(desk, ask_id_of(query->note.body), STR("/"), STR(""),
                                       note.data.len))) {
@@ -257,9 +271,11 @@ void desk_take_query(struct desk *desk, struct ancestor *issuer, const struct me
     }
 }
 
-struct desk *desk_new(const struct site *site, struct catalog *catalog, struct pillar_pool *pool) {
+struct desk *desk_new(const struct site *site, struct catalog *catalog, struct pillar_pool *pool,
+                      void (*pillar_moved)(void *data), void *data) {
     struct desk *desk = xmalloc(sizeof *desk);
-    *desk = (struct desk){site, catalog, pool, .by_id.key_of = id_of};
+    *desk = (struct desk){
+        site, catalog, pool, .by_id.key_of = id_of, .pillar_moved = pillar_moved, .data = data};
     atoms_init(&desk->owners);
     return desk;
 }

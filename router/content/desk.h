@@ -6,8 +6,10 @@
 
 struct desk;
 
+/* `pillar_moved` is told when a pillar top file is found to have come or gone. */
 RETURNS_NONNULL struct desk *desk_new(const struct site *site, struct catalog *catalog,
-                                      struct pillar_pool *pool);
+                                      struct pillar_pool *pool, void (*pillar_moved)(void *data),
+                                      void *data);
 /* Free the catalog first. */
 void desk_free(struct desk *desk);
 

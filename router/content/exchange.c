@@ -71,7 +71,7 @@ static void add_master_parts(struct exchange *exchange) {
     exchange->catalog =
         catalog_new(site, exchange->library, exchange->asker, review_card, exchange);
     exchange->pool = pillar_pool_new(site);
-    exchange->desk = desk_new(site, exchange->catalog, exchange->pool);
+    exchange->desk = desk_new(site, exchange->catalog, exchange->pool, review_card, exchange);
     exchange->inquiries = inquiries_new(site, exchange->asker, exchange->pool);
     review_card(exchange);
     catalog_survey(exchange->catalog);

@@ -55,12 +55,19 @@ static void on_judged(void *data, enum setback setback, struct str bytes) {
     count_down(matter->hearing);
 }
 
-static bool lies_below(const struct node *agent, struct str relay) {
-    for (const struct route *route = agent->routes; route; route = route->next)
-        for (size_t hop = 0; hop < path_hops(atom_str(route->path)); hop++)
-            if (str_equal(path_hop(atom_str(route->path), hop), relay))
-                return true;
+static bool passes(const struct route *route, struct str relay) {
+    for (size_t hop = 0; hop < path_hops(atom_str(route->path)); hop++)
+        if (str_equal(path_hop(atom_str(route->path), hop), relay))
+            return true;
     return false;
+}
+
+/* Any relay can claim a path to an agent, but none can take away the real one. */
+static bool is_only_below(const struct node *agent, struct str relay) {
+    for (const struct route *route = agent->routes; route; route = route->next)
+        if (!passes(route, relay))
+            return false;
+    return true;
 }
 
 /* NULL if there is none. */
@@ -69,9 +76,10 @@ static const char *objection(struct arena *arena, const struct node *agent,
     if (!agent || address_is_relay(node_address(agent)) || !agent->serial)
         return "the master that compiles it has never had the agent's grains";
     struct trust trust = trust_unpack(arena, card_trust(agent));
-    if (!trust_admits(&trust, petitioner.lineage) ||
-        (petitioner.address.len && !lies_below(agent, petitioner.address)))
+    if (!trust_admits(&trust, petitioner.lineage))
         return "the agent does not trust this master";
+    if (!trust.count && petitioner.address.len && !is_only_below(agent, petitioner.address))
+        return "the agent has a path around this relay, and does not name it in trusted_masters";
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* Judges a pillar target for some agents, at the master that compiles their pillar.
  *
  * Patterns can spell out a value one letter at a time, so a verdict goes only to a master that
- * could read the agent's pillar anyway: one that lies above the agent, and that the agent trusts.
+ * could read the agent's pillar anyway: one that it names as trusted, or by default one above it.
  */
 #pragma once
 #include "router/content/pillar_pool.h"

@@ -1,5 +1,7 @@
 /* Relays are asked nearest first, whatever their cards say, so that a new top file counts at once.
- * A card decides only for a relay that is down. */
+ * A card decides only for a relay that is down. An agent with several paths is followed along each,
+ * and the verdicts must agree, so a relay gains nothing by claiming a path that it does not have.
+ */
 #include "router/content/inquiry.h"
 
 #include "base/clock.h"
@@ -78,8 +80,15 @@ static void close_batch(struct batch *batch) {
 
 static void settle(struct inquiry *inquiry, const struct subject *subject, bool known,
                    struct str bytes) {
+    const struct value *earlier = value_find(inquiry->verdicts, subject->name);
     struct value *entry = value_map(inquiry->arena);
     value_set_str(entry, known ? "verdicts" : "problem", bytes);
+    if (value_get(earlier, "problem"))
+        return;
+    if (known && earlier && !value_equal(earlier, entry)) {
+        entry = value_map(inquiry->arena);
+        value_set_text(entry, "problem", "the masters on its different paths disagree");
+    }
     value_put(inquiry->verdicts, subject->name, entry);
 }
 
@@ -269,6 +278,20 @@ static struct value *question_of(struct arena *arena, const struct match_query *
     return NULL;
 }
 
+/* By each path that is up, or else by the best. */
+static void add_agent(struct inquiry *inquiry, const struct node *agent) {
+    struct arena *arena = inquiry->arena;
+    const struct route *route = agent->routes;
+    do {
+        struct subject *subject = arena_alloc(arena, sizeof *subject);
+        struct str path = arena_str(arena, atom_str(route->path));
+        *subject = (struct subject){value_str(arena, node_address(agent)), path,
+                                    arena_str(arena, card_trust(agent)), path_hops(path)};
+        refer(inquiry, subject);
+        route = route->next;
+    } while (route && route->status.state == ROUTE_UP);
+}
+
 struct inquiry *inquiry_start(struct inquiries *inquiries, struct arena *arena,
                               const struct match_query *query, const struct selection *selection,
                               void (*done)(void *data), void *data, struct error *err) {
@@ -287,14 +310,8 @@ struct inquiry *inquiry_start(struct inquiries *inquiries, struct arena *arena,
                          .done = done,
                          .data = data};
     arena_defer(arena, release, inquiry);
-    for (size_t i = 0; i < selection->undecided_len; i++) {
-        const struct node *agent = selection->undecided[i];
-        struct subject *subject = arena_alloc(arena, sizeof *subject);
-        struct str path = arena_str(arena, atom_str(agent->routes->path));
-        *subject = (struct subject){value_str(arena, node_address(agent)), path,
-                                    arena_str(arena, card_trust(agent)), path_hops(path)};
-        refer(inquiry, subject);
-    }
+    for (size_t i = 0; i < selection->undecided_len; i++)
+        add_agent(inquiry, selection->undecided[i]);
     event_active(inquiry->advance, EV_TIMEOUT, 0);
     return inquiry;
 }

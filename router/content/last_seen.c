@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_TRUST_LISTS = 64, /* Past this, the one that was first recorded goes. */
+    MAX_TRUST_LISTS = 64, /* Past this, a new one replaces the newest. */
     FILE_MAX_BYTES = 64 << 20,
 };
 
@@ -102,7 +102,7 @@ void last_seen_update(struct last_seen *seen, struct str trust, const struct val
         struct value *all = seen->by_trust = value_copy(arena, seen->by_trust);
         value_put(all, value_str(arena, trust), value_copy(arena, after));
         if (all->map.len > MAX_TRUST_LISTS)
-            value_remove(all, all->map.entries[0].key);
+            value_remove(all, all->map.entries[MAX_TRUST_LISTS - 1].key);
         arena_free(seen->arena);
         seen->arena = arena;
         seen->unsaved = true;

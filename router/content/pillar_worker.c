@@ -91,6 +91,7 @@ static int compile(struct arena *arena, const struct setup *setup, struct value 
     struct pillar_request request = {
         order[0]->str.data, order[1], value_get_text(question, "saltenv", NULL),
         wants_verdicts ? configured : value_get_text(question, "pillarenv", NULL)};
+    request.pillarenv = request.pillarenv ?: setup->conf->pillarenv;
     const struct value *pillar = content_compile_pillar(arena, setup->conf, &request, err);
     if (!pillar)
         return -1;

@@ -274,13 +274,19 @@ static void on_fetch(struct transfers *transfers, struct session *session, const
         send_lack(transfers, session, blob, SETBACK_WAIT, STR(""));
 }
 
+/* A child that orders more than it takes must not cost a read for each order. */
+static bool has_room(const struct link *link) {
+    return link->queued_bytes <
+           (link->to_relay ? LINK_RELAY_QUEUE_BYTES : LINK_AGENT_QUEUE_BYTES) / 2;
+}
+
 void transfers_from_child(struct transfers *transfers, struct session *session,
                           const struct message *message) {
     bool is_fetch = message->type == MESSAGE_FETCH;
     struct blob blob = blob_named(message->blob.name, is_fetch ? message->blob.origin : 0);
     if (!is_fetch)
         janitor_check(transfers->janitor, &blob);
-    else if (message->blob.index < chunk_count(&blob))
+    else if (message->blob.index < chunk_count(&blob) && has_room(&session->link))
         on_fetch(transfers, session, &blob, message->blob.index);
 }
 
