@@ -13,10 +13,10 @@ enum {
 
 static volatile sig_atomic_t interruptions;
 
-/* A signal may come just before a read blocks. The alarm then ends that read. */
-static void on_signal(int number) {
-    if (number != SIGALRM)
-        interruptions++;
+/* The alarm counts as a further interruption. It ends a read that began just after the signal, and
+ * the wait for a master that is stuck. */
+static void on_signal(int number UNUSED) {
+    interruptions++;
     alarm(1);
 }
 
@@ -74,7 +74,7 @@ int job_publish(struct job *job, const struct value *request) {
     if (client_send(cli->client, request, &cli->err) < 0)
         return -1;
     handle_signals(on_signal);
-    /* One interruption still waits for the job's id, which the operator will need. */
+    /* One interruption still waits a second for the job's id, which the operator will need. */
     if (next_event(cli, &event, 1) < 0) {
         if (cli->err.code == EINTR || cli->err.code == ECONNRESET)
             return error_wrap(&cli->err, "the job may have started (see salt-run jobs.list_jobs)");

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import until
+from harness.programs import process_status
 from tree.support import (
     chain,
     in_background,
@@ -257,3 +258,17 @@ def test_job_may_clear_its_agents_cache(fleet, doomed):
     for _ in range(2):
         command = f"rm -r {agent.folder}/var/cache/{doomed}; echo cleared"
         assert top.returns("web1", "cmd.run", command) == {"web1": "cleared"}
+
+
+def test_one_signal_ends_a_command_whose_master_is_frozen(fleet):
+    top = fleet.master("top")
+    top.signal(signal.SIGSTOP)
+    command = in_background(top, "*", "test.ping")
+    try:
+        bit = 1 << (signal.SIGTERM - 1)
+        until(lambda: int(process_status(command.pid)["SigCgt"], 16) & bit, "the job to be sent")
+        command.terminate()
+        assert command.wait(60) == 1
+    finally:
+        command.kill()
+        command.communicate()
