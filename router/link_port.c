@@ -19,7 +19,6 @@
 #include <unistd.h>
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
-#define MONITOR_ENDPOINT "inproc://link-port-monitor"
 
 enum {
     OPTION_ZAP_ENFORCE_DOMAIN = 93, /* A draft name in zmq.h, but always compiled in. */
@@ -48,7 +47,7 @@ struct connection {
 
 struct link_port {
     struct pump *pump;
-    struct zsocket *router, *zap, *monitor;
+    struct zsocket *router, *zap;
     struct connection **by_fd;
     size_t fd_count, open, max_open;
     TAILQ_HEAD(, connection) strangers; /* Oldest first. */
@@ -153,17 +152,11 @@ static void add_connection(struct link_port *port, size_t fd) {
 
 static void drain_monitor(void *data) {
     struct link_port *port = data;
-    for (struct str part; zsocket_receive(port->monitor, &part);) {
-        uint16_t event;
-        uint32_t fd;
-        if (!zsocket_has_more(port->monitor) || part.len != sizeof event + sizeof fd)
-            continue; /* The second part, which names our own endpoint. */
-        memcpy(&event, part.data, sizeof event);
-        memcpy(&fd, part.data + sizeof event, sizeof fd);
+    for (int event, fd; zsocket_next_event(port->router, &event, &fd);) {
         if (event == ZMQ_EVENT_ACCEPTED)
-            add_connection(port, fd);
+            add_connection(port, (size_t)fd);
         else
-            on_disconnected(port, fd);
+            on_disconnected(port, (size_t)fd);
     }
 }
 
@@ -282,15 +275,12 @@ static int zmq_failed(struct error *err, const char *doing) {
 static int start(struct link_port *port, const char *interface, int number, struct error *err) {
     struct event_base *base = port->pump->base;
     if (!(port->zap = zsocket_new(base, ZMQ_REP, on_zap_requests, port, err)) ||
-        !(port->monitor = zsocket_new(base, ZMQ_PAIR, drain_monitor, port, err)) ||
-        !(port->router = zsocket_new(base, ZMQ_ROUTER, on_frames, port, err)))
+        !(port->router = zsocket_new(base, ZMQ_ROUTER, on_frames, port, err)) ||
+        zsocket_monitor(port->router, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED, drain_monitor,
+                        err) < 0)
         return -1;
     void *router = zsocket_handle(port->router);
-    zsocket_set_int(port->monitor, ZMQ_RCVHWM, 0); /* A full monitor would block libzmq's thread. */
-    if (libzmq.bind(zsocket_handle(port->zap), ZAP_ENDPOINT) < 0 ||
-        libzmq.socket_monitor(router, MONITOR_ENDPOINT,
-                              ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED) < 0 ||
-        libzmq.connect(zsocket_handle(port->monitor), MONITOR_ENDPOINT) < 0)
+    if (libzmq.bind(zsocket_handle(port->zap), ZAP_ENDPOINT) < 0)
         return zmq_failed(err, "setting up the link port");
 
     zsocket_configure_link(port->router);
@@ -331,10 +321,7 @@ void link_port_free(struct link_port *port) {
     for (size_t fd = 0; fd < port->fd_count; fd++)
         on_disconnected(port, fd);
     children_flush(children_of(port));
-    if (port->router)
-        libzmq.socket_monitor(zsocket_handle(port->router), NULL, 0);
     zsocket_free(port->router);
-    zsocket_free(port->monitor);
     zsocket_free(port->zap);
     event_free(port->watch);
     closep(&port->statm_fd);

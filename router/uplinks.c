@@ -108,7 +108,6 @@ static void open_link(struct dialer *dialer) {
     dialer->parent = parents_open(&core->parents, buf_str(&dialer->lineage), &dialer->transport);
     dialer->opened_ms = core->self.now_ms;
     dialer->taken_bytes = 0;
-    dialer->fd = -1;
     timer_start(dialer->timer, INTAKE_CHECK_MS);
 }
 
@@ -121,7 +120,6 @@ static void on_socket_ready(void *data) {
     struct zsocket *socket = dialer->socket;
     for (struct str frame;
          dialer->parent && !zsocket_should_yield(socket) && zsocket_receive(socket, &frame);) {
-        dialer->fd = zsocket_source_fd(socket);
         dialer->taken_bytes += zsocket_wire_bytes(frame.len);
         if (zsocket_has_more(socket))
             end_link(dialer, "it sent a message in several parts");
@@ -139,6 +137,13 @@ static void on_socket_ready(void *data) {
     }
 }
 
+/* No frame need ever arrive to name the descriptor: the first message may be the endless one. */
+static void on_connected(void *data) {
+    struct dialer *dialer = data;
+    if (zsocket_next_event(dialer->socket, &(int){0}, &dialer->fd))
+        zsocket_stop_monitor(dialer->socket);
+}
+
 static int connect_link(struct dialer *dialer, const struct enrolment_outcome *outcome,
                         struct error *err) {
     struct pump *pump = dialer->uplinks->pump;
@@ -146,7 +151,9 @@ static int connect_link(struct dialer *dialer, const struct enrolment_outcome *o
     if (!key_to_link(&key, &server_key))
         return error_set(err, "its key is not valid");
     struct zsocket *socket = zsocket_new(pump->base, ZMQ_DEALER, on_socket_ready, dialer, err);
-    if (!(dialer->socket = socket))
+    dialer->fd = -1;
+    if (!(dialer->socket = socket) ||
+        zsocket_monitor(socket, ZMQ_EVENT_CONNECTED, on_connected, err) < 0)
         return -1;
     /* Nobody can guess it, so nobody can take it over. libzmq keeps ids that start with 0. */
     unsigned char routing_id[ROUTING_ID_BYTES];

@@ -5,12 +5,12 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
     TURN_US = 2000,
-    /* libzmq counts its queues in frames. Credit keeps an honest link well inside these. */
-    RECEIVE_QUEUE_FRAMES = 32,
+    /* libzmq counts its queues in frames. Credit keeps an honest link well inside this. */
     SEND_QUEUE_FRAMES = 4 * LINK_WINDOW_FRAMES,
     HANDSHAKE_MS = 15 * 1000,
     CURVE_OVERHEAD_BYTES = 33,
@@ -24,6 +24,7 @@ struct zsocket {
     void *data;
     zmq_msg_t part;
     int64_t turn_ends_us;
+    struct zsocket *monitor;
 };
 
 /* A timer, unlike an event made active, lets the loop poll its descriptors first. */
@@ -77,6 +78,7 @@ struct zsocket *zsocket_new(struct event_base *base, int type, void (*on_ready)(
 void zsocket_free(struct zsocket *socket) {
     if (!socket)
         return;
+    zsocket_stop_monitor(socket);
     event_free(socket->readable);
     event_free(socket->next_turn);
     event_free(socket->probe);
@@ -102,9 +104,47 @@ void zsocket_set_int(struct zsocket *socket, int option, int value) {
 void zsocket_configure_link(struct zsocket *socket) {
     int64_t max_bytes = LINK_FRAME_MAX_BYTES + CURVE_OVERHEAD_BYTES;
     zsocket_set(socket, ZMQ_MAXMSGSIZE, str_bytes(&max_bytes, sizeof max_bytes));
-    zsocket_set_int(socket, ZMQ_RCVHWM, RECEIVE_QUEUE_FRAMES);
+    /* With a queue that can fill, any peer can abort us: libzmq asserts on a ZMTP heartbeat that it
+     * reads late from a reset connection. The socket's owner bounds the bytes taken in instead. */
+    zsocket_set_int(socket, ZMQ_RCVHWM, 0);
     zsocket_set_int(socket, ZMQ_SNDHWM, SEND_QUEUE_FRAMES);
     zsocket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS);
+}
+
+int zsocket_monitor(struct zsocket *socket, int events, void (*on_events)(void *data),
+                    struct error *err) {
+    static uint64_t serial; /* libzmq frees an endpoint's name some time after its socket closes. */
+    CLEANUP(freep) char *endpoint = xasprintf("inproc://monitor-%" PRIu64, serial++);
+    socket->monitor =
+        zsocket_new(event_get_base(socket->readable), ZMQ_PAIR, on_events, socket->data, err);
+    if (!socket->monitor)
+        return -1;
+    zsocket_set_int(socket->monitor, ZMQ_RCVHWM, 0); /* A full one would block libzmq's thread. */
+    if (libzmq.socket_monitor(socket->handle, endpoint, events) < 0 ||
+        libzmq.connect(socket->monitor->handle, endpoint) < 0)
+        return error_set_code(err, errno, "monitoring a socket: %s", libzmq.strerror(errno));
+    return 0;
+}
+
+void zsocket_stop_monitor(struct zsocket *socket) {
+    if (!socket->monitor)
+        return;
+    libzmq.socket_monitor(socket->handle, NULL, 0);
+    zsocket_free(socket->monitor);
+    socket->monitor = NULL;
+}
+
+bool zsocket_next_event(struct zsocket *socket, int *event, int *fd) {
+    for (struct str part; zsocket_receive(socket->monitor, &part);) {
+        uint16_t number;
+        if (!zsocket_has_more(socket->monitor) || part.len != sizeof number + sizeof *fd)
+            continue; /* The second part, which names an endpoint. */
+        memcpy(&number, part.data, sizeof number);
+        memcpy(fd, part.data + sizeof number, sizeof *fd);
+        *event = number;
+        return true;
+    }
+    return false;
 }
 
 bool zsocket_send(struct zsocket *socket, struct str part, bool more) {

@@ -21,6 +21,14 @@ void zsocket_set(struct zsocket *socket, int option, struct str value);
 /* The limits that both ends of a link share. */
 void zsocket_configure_link(struct zsocket *socket);
 
+/* Has libzmq report these ZMQ_EVENT_* of the socket's connections. `on_events` gets the socket's
+ * `data`, and must take them all. */
+int zsocket_monitor(struct zsocket *socket, int events, void (*on_events)(void *data),
+                    struct error *err);
+void zsocket_stop_monitor(struct zsocket *socket);
+/* The next event and its connection's descriptor. False if there is none. */
+bool zsocket_next_event(struct zsocket *socket, int *event, int *fd);
+
 bool zsocket_send(struct zsocket *socket, struct str part, bool more);
 /* The next part of a message, valid until the next call. False if there is none. */
 bool zsocket_receive(struct zsocket *socket, struct str *part);
