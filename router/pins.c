@@ -54,6 +54,8 @@ static int notebook_set(struct notebook *book, const char *key, const char *valu
             buf_printf(&text, "%s %s\n", entry->key->str.data, entry->value->str.data);
     }
     buf_printf(&text, "%s %s\n", key, value);
+    if (book->path && text.len > FILE_MAX_BYTES) /* Or it could not be loaded at the next start. */
+        return error_set(err, "%s is full", book->path);
     if (book->path && file_replace(book->path, buf_str(&text), 0600, err) < 0)
         return -1;
     value_set_text(book->entries, key, value);
