@@ -44,7 +44,8 @@ void pump_configure(struct pump *pump, const struct conf *conf) {
     pump->core->self.policy = (struct policy){.heartbeat_ms = conf->heartbeat_interval_ms,
                                               .trusted_masters = conf->trusted_masters.items,
                                               .trusted_count = conf->trusted_masters.len,
-                                              .relay_scopes = conf->relay_scopes};
+                                              .relay_scopes = conf->relay_scopes,
+                                              .refuses_relays = !conf->order_masters};
 }
 
 struct pump *pump_new(struct event_base *base, const struct conf *conf, struct identity *identity,

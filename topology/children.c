@@ -140,6 +140,8 @@ static void on_hello(struct children *children, struct session *session,
     if (!child || child->state != KEY_ACCEPTED ||
         !key_equal(&child->link_key, &session->link_key)) {
         children_end(children, session, "this key is not accepted for that name");
+    } else if (self->policy.refuses_relays && address_is_relay(child->branch.address)) {
+        children_end(children, session, verdict_text(VERDICT_NO_RELAYS));
     } else if (self->now_ms < child->barred_until_ms) {
         children_end(children, session, "it was cut off a moment ago");
     } else if (child->session && child->session->status.instance != hello->hello.instance) {
@@ -245,6 +247,15 @@ static void on_node(struct children *children, struct session *session,
              &(struct message){.type = MESSAGE_WANT_CARD, .want_card = {address}});
 }
 
+/* One byte makes us walk the relay's whole subtree, so it may come only once. */
+static void on_synced(struct children *children, struct session *session) {
+    if (session->synced)
+        children_expel(children, session, "a second SYNCED message");
+    else
+        roster_branch_synced(children->roster, &session->child->branch);
+    session->synced = true;
+}
+
 /* Returns the sender of a note, if it lies behind this link. */
 static struct node *sender_of(struct children *children, const struct session *session,
                               const struct message *note) {
@@ -275,7 +286,7 @@ static void handle(struct children *children, struct session *session,
         on_node(children, session, message);
         break;
     case MESSAGE_SYNCED:
-        roster_branch_synced(children->roster, &session->child->branch);
+        on_synced(children, session);
         break;
     default: /* The table of messages admits only content besides. */
         if (children->self->content.data)

@@ -9,7 +9,8 @@ struct session {
     struct key link_key;
     TAILQ_ENTRY(session) in_all;
     SLIST_ENTRY(session) in_busy, in_fanout;
-    bool busy;        /* It is on the list of those to flush. */
+    bool busy; /* It is on the list of those to flush. */
+    bool synced;
     char *end_reason; /* Set once it has ended. It is freed at the next flush. */
     int64_t heartbeat_ms, deadline_ms;
     int64_t rate_second, rate_count;

@@ -14,6 +14,7 @@ struct policy {
     const char *const *trusted_masters; /* Fingerprints. With none, every ancestor is trusted. */
     size_t trusted_count;
     const struct value *relay_scopes; /* A relay's name to the globs it may vouch for; or NULL. */
+    bool refuses_relays;
 };
 
 struct session;
