@@ -319,8 +319,10 @@ int roster_release_pin(struct roster *roster, struct str address, struct error *
     if (node->routes->status.state != ROUTE_HELD)
         return error_set(err, "the key of %s %.*s is still accepted; delete it first",
                          ADDRESS_ARG(address));
-    while (node->routes)
-        remove_route(roster, node->routes);
+    for (struct route *route = node->routes, *next; route; route = next) {
+        next = route->next;
+        remove_route(roster, route);
+    }
     settle(roster, node);
     return 0;
 }
