@@ -31,8 +31,8 @@ struct content_source {
 /* For masters. The settings that say how a state tree is to be read, which agents take over. */
 RETURNS_NONNULL struct value *content_shared_settings(struct arena *arena, const struct conf *conf);
 /* For masters, in a worker: templates may call any function. Compiles from `pillar_roots`. An error
- * names the SLS at fault; its cause, which may quote a secret, goes to the log instead, unless
- * `pillar_safe_render_error` is off. */
+ * names the SLS at fault; its cause, which may quote a secret, is left out unless
+ * `pillar_safe_render_error` is off. The log gets the file and line. */
 struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
                                      const struct pillar_request *request, struct error *err);
 

@@ -91,6 +91,30 @@ def test_a_failed_pillar_stops_the_run_and_keeps_its_secrets(node, text):
     assert node.salt_call("pillar.items").code == 1
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "password: *swordfish",
+        "password: !swordfish",
+        "password: {{ {}['swordfish'] }}",
+        "password: {{ 'swordfish' | strftime }}",
+        "password: {{ raise('bad: swordfish') }}",
+    ],
+)
+def test_the_log_gets_the_place_of_a_pillar_error_and_no_value(node, line):
+    put(node, shaky=f"a: 1\n{line}")
+    result = node.salt_call("pillar.items")
+    assert "shaky.sls:2" in result.stderr
+    assert "swordfish" not in result.text
+    node.configure(pillar_safe_render_error=False)
+    assert "swordfish" in node.salt_call("pillar.items").text
+
+
+def test_the_log_names_an_undefined_variable_of_pillar(node):
+    put(node, shaky="a: {{ typo }}")
+    assert "shaky.sls:1: 'typo' is undefined" in node.salt_call("pillar.items").stderr
+
+
 def test_a_pillar_template_may_read_pillar(node):
     put(node, a="a: {{ salt['pillar.get']('a', 'empty', pillarenv='dev') }}{{ pillar | length }}")
     assert node.call("pillar.items") == {"a": "empty0"}

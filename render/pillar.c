@@ -30,16 +30,32 @@ void pillar_merge(struct value *pillar, const struct value *addition,
                        value_truthy(value_get(settings, "pillar_merge_lists")));
 }
 
-/* The cause can quote a line that holds a secret, and the error travels to the agent. */
+/* An error reads "place: cause". A cause can quote a value, as when a password that starts with "*"
+ * is taken for an alias. Only one is sure not to: that of an undefined variable. */
+static struct str without_values(const char *error) {
+    struct str line = str_bytes(error, strcspn(error, "\n"));
+    ptrdiff_t end = str_find(line, STR(": "));
+    if (end < 0)
+        return line;
+    struct str cause = str_slice(line, (size_t)end + strlen(": "), line.len);
+    bool names_a_variable =
+        str_starts_with(cause, STR("'")) && str_ends_with(cause, STR("' is undefined"));
+    return names_a_variable ? line : str_slice(line, 0, (size_t)end);
+}
+
+/* The error travels to the agent and into the job history, and more people read logs than pillar.
+ */
 static int fail_discreetly(struct compilation *c, const char *what) {
     const struct value *safe = value_get(c->settings, "pillar_safe_render_error");
-    error_prefix(c->err, "rendering the pillar %s", what);
     if (safe && !value_truthy(safe))
-        return -1;
-    /* Later lines of an error quote the text. */
-    log_error("for %s, %.*s", c->request->name, (int)strcspn(c->err->text, "\n"), c->err->text);
+        return error_wrap(c->err, "rendering the pillar %s", what);
+    struct str place = without_values(c->err->text);
+    log_error("for %s, rendering the pillar %s failed at %.*s; pillar_safe_render_error: False "
+              "shows the whole error",
+              c->request->name, what, STR_ARG(place));
     return error_set(c->err,
-                     "rendering the pillar %s failed; the log where it is compiled says why", what);
+                     "rendering the pillar %s failed; the log where it is compiled names the line",
+                     what);
 }
 
 static int add_matching(struct compilation *c, struct value *into, const char *pattern,
