@@ -438,6 +438,14 @@ def test_symlink(site):
     assert names_in(site.out) == ["a", "b"]
 
 
+def test_symlink_never_removes_its_own_target(site):
+    put(site.out, {"app/v1/data": "precious"})
+    (site.out / "current").symlink_to("app")
+    for target in ("app/v1", "current", str(site.out / "app")):
+        assert "its target" in site.refuse("symlink", "app", target=target, force=True)
+    assert (site.out / "app/v1/data").read_text() == "precious"
+
+
 def test_absent_follows_no_link(site):
     put(site.out, {"d/sub/f": "", "precious/f": ""})
     (site.out / "d/link").symlink_to("../precious")

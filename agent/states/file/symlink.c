@@ -2,8 +2,19 @@
 
 #include "agent/fs/tree.h"
 
-static int inspect_obstacle(struct link_placement *link, struct error *err) {
+/* Whether clearing the way would take the target too, as when name and target are mixed up. */
+static bool holds_target(struct arena *arena, const struct link_placement *link) {
+    const char *target = tree_join(arena, tree_dirname(arena, link->path), link->target);
+    const char *inside = arena_printf(arena, "%s/", tree_resolve(arena, target));
+    const char *obstacle = arena_printf(arena, "%s/", tree_resolve(arena, link->path));
+    return str_starts_with(str_of(inside), str_of(obstacle));
+}
+
+static int inspect_obstacle(struct arena *arena, struct link_placement *link, struct error *err) {
     link->found = LINK_BLOCKED;
+    if (!link->backup && holds_target(arena, link))
+        return error_set(err, "%s is in the way of the symlink, but is or holds its target %s",
+                         link->path, link->target);
     if (link->force)
         return STATE_PENDING;
     if (!link->backup)
@@ -26,7 +37,7 @@ int link_inspect(struct state *state, struct link_placement *link, struct value 
         return found < 0 ? STATE_FAILED : STATE_PENDING;
     }
     if (!S_ISLNK(status.st_mode))
-        return inspect_obstacle(link, err);
+        return inspect_obstacle(arena, link, err);
     const char *target = tree_read_link(arena, link->path, err);
     if (!target)
         return STATE_FAILED;
