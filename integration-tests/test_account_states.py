@@ -117,3 +117,16 @@ def test_ssh_keys(resources, local):
 
     (resources.files / "who").write_text("id -un\n")
     assert resources.run("cmd.script", "salt://who", runas="ann")["changes"]["stdout"] == "ann"
+
+
+def test_a_user_has_only_the_managed_keys(resources):
+    assert "bea" in resources.refused("ssh_auth.manage", "all", user="bea", ssh_keys=[key(1)])
+    sh("useradd -m bea")
+    resources.converge("ssh_auth.manage", "all", user="bea", ssh_keys=[key(1), key(2)])
+    keys = Path("/home/bea/.ssh/authorized_keys")
+    keys.write_text(f"# mine\n{keys.read_text()}")
+    wanted = [key(2), f"no-pty ssh-ed25519 {key(3)} c"]
+    changes = resources.converge("ssh_auth.manage", "all", user="bea", ssh_keys=wanted)
+    assert changes == {key(1): "Key removed", key(3): "New"}
+    assert "base64" in resources.refused("ssh_auth.manage", "all", user="bea", ssh_keys=["no!"])
+    assert keys.read_text() == f"# mine\nssh-ed25519 {key(2)}\n{wanted[1]}\n"

@@ -53,12 +53,15 @@ static int absent_inspect(struct state *state, const void *args, struct error *e
     return inspect(state, args, false, err);
 }
 
+static int store(const struct plan *plan, const char *user, struct error *err) {
+    return plan->missing_user ? error_set(err, "there is no user '%s'", user)
+                              : ssh_keys_store(&plan->keys, err);
+}
+
 static int apply(struct state *state, const void *raw, struct error *err) {
     const struct ssh_key_args *args = raw;
     const struct plan *plan = state->plan;
-    if (plan->missing_user)
-        return error_set(err, "there is no user '%s'", args->user);
-    if (ssh_keys_store(&plan->keys, err) < 0)
+    if (store(plan, args->user, err) < 0)
         return -1;
     bool from_source = args->source && *args->source;
     value_set_text(state->changes,
@@ -67,7 +70,68 @@ static int apply(struct state *state, const void *raw, struct error *err) {
     return state_good(state, "The key was %s for %s", outcomes[plan->change].verb, args->user);
 }
 
+struct manage_args {
+    struct ssh_key_args shared;
+    struct arg_texts ssh_keys;
+};
+
+static const struct arg_spec manage_spec[] = {
+    ARG(struct manage_args, ssh_keys, ARG_TEXTS, "The public keys, bare or as whole lines.",
+        .required = true),
+    ARG_AS("user", struct manage_args, shared.user, ARG_TEXT, "Whose keys these are.",
+           .required = true),
+    ARG_INCLUDE(struct manage_args, shared, ssh_key_details_spec),
+    ARG_REFUSE("source"),
+    {0},
+};
+
+static int keep_only(struct state *state, const struct manage_args *args, struct ssh_keys *keys,
+                     struct error *err) {
+    struct value *kept = value_map(state->arena);
+    struct ssh_key_args one = args->shared;
+    for (size_t i = 0; i < args->ssh_keys.len; i++) {
+        one.key = args->ssh_keys.items[i];
+        int change = ssh_keys_edit(keys, &one, true, err);
+        if (change < 0)
+            return -1;
+        const char *blob = ssh_key_blob(state->arena, one.key);
+        value_set_bool(kept, blob, true);
+        if (change != SSH_KEY_UNCHANGED)
+            value_set_text(state->expected, blob, outcomes[change].change);
+    }
+    const struct value *removed = ssh_keys_prune(keys, kept);
+    for (size_t i = 0; i < removed->list.len; i++)
+        value_set_text(state->expected, removed->list.items[i]->str.data, "Key removed");
+    return 0;
+}
+
+static int manage_inspect(struct state *state, const void *raw, struct error *err) {
+    const struct manage_args *args = raw;
+    const char *user = args->shared.user;
+    struct plan *plan = state->plan = arena_alloc(state->arena, sizeof *plan);
+    if (ssh_keys_load(state->ctx, user, args->shared.config, &plan->keys, err) < 0) {
+        plan->missing_user = err->code == ENOENT;
+        return plan->missing_user
+                   ? state_pending(state, "The keys would be set, once there is a user %s", user)
+                   : -1;
+    }
+    if (keep_only(state, args, &plan->keys, err) < 0)
+        return -1;
+    return plan->keys.edited ? state_pending(state, "The keys of %s would be changed", user)
+                             : state_good(state, "%s has exactly these keys", user);
+}
+
+static int manage_apply(struct state *state, const void *raw, struct error *err) {
+    const struct manage_args *args = raw;
+    if (store(state->plan, args->shared.user, err) < 0)
+        return -1;
+    state->changes = state->expected;
+    return state_good(state, "The keys of %s were changed", args->shared.user);
+}
+
 const struct state_def ssh_auth_states[] = {
+    {"ssh_auth.manage", manage_inspect, manage_apply, manage_spec,
+     .doc = "Keep these public keys, and no others, as a user's authorized keys."},
     {"ssh_auth.present", present_inspect, apply, key_spec,
      .doc = "Keep a public key, with its options and comment, among a user's authorized keys."},
     {"ssh_auth.absent", absent_inspect, apply, key_spec,

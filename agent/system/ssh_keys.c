@@ -198,6 +198,20 @@ int ssh_keys_edit(struct ssh_keys *keys, const struct ssh_key_args *args, bool p
     return edit_key(keys, &key, present, err);
 }
 
+struct value *ssh_keys_prune(struct ssh_keys *keys, const struct value *kept) {
+    struct arena *arena = keys->ctx->arena;
+    struct value *removed = value_list(arena);
+    struct ssh_key key;
+    for (size_t i = 0; i < keys->file.lines->list.len; i++) {
+        if (!read_key(keys, i, &key) || value_get(kept, key.blob))
+            continue;
+        value_append(removed, value_text(arena, key.blob));
+        keys->file.lines->list.items[i] = value_null(arena);
+        keys->edited = true;
+    }
+    return removed;
+}
+
 static struct value *split_options(struct arena *arena, const char *options) {
     struct value *list = value_list(arena);
     bool quoted = false;

@@ -49,5 +49,7 @@ enum ssh_key_change {
  */
 int ssh_keys_edit(struct ssh_keys *keys, const struct ssh_key_args *args, bool present,
                   struct error *err);
+/* Removes, in memory, every key that is not a key of the map `kept`. Returns a list of those. */
+RETURNS_NONNULL struct value *ssh_keys_prune(struct ssh_keys *keys, const struct value *kept);
 /* The key itself, out of a text that may be a whole line. */
 RETURNS_NONNULL const char *ssh_key_blob(struct arena *arena, const char *text);
