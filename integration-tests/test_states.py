@@ -509,3 +509,19 @@ def test_the_report(tree):
     assert "Name: broken - Function" in report("--state-output=terse_id")
     assert "steady" in report()
     assert "steady" not in report("--state-verbose=False")
+
+
+def test_a_template_outside_the_roots(tree):
+    tree.put("lib.sls", "included: test.nop")
+    text = "include: [lib]\n{% for id in 'ba' %}\n{{ id }}: test.nop\n{% endfor %}"
+    path = tree.node.write("elsewhere/loose.sls", text)
+    for name in (path, path.with_suffix("")):
+        assert list(tree.results("state.template", str(name))) == ["included", "b", "a"]
+    assert list(tree.results("state.template_str", text)) == ["included", "b", "a"]
+    assert "gone.sls" in tree.problems("state.template", str(tree.out / "gone"))
+    assert "'typo'" in tree.problems("state.template_str", "a{{ typo }}")
+
+
+def test_a_function_that_fails_in_a_template_is_named_once(tree):
+    tree.put("s.sls", "{{ salt.file.read('OUT/gone') }}")
+    assert tree.problems("state.apply", "s").splitlines()[0].count("file.read") == 1

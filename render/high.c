@@ -203,12 +203,25 @@ static struct gathering gathering_new(struct arena *arena, struct renderer *rend
                               .seen = value_map(arena)};
 }
 
+static void start_numbering(struct gathering *g) {
+    const struct value *numbered =
+        value_get(renderer_host(g->renderer)->settings, "state_auto_order");
+    if (!numbered || value_truthy(numbered))
+        g->next_order = FIRST_AUTOMATIC_ORDER;
+}
+
+static void absorb_any(struct gathering *g, const struct sls_file *file) {
+    if (file->data->type == VALUE_MAP)
+        absorb(g, file);
+    else if (value_truthy(file->data))
+        sls_complain(g->problems, "%s is %s, where a map is needed", file->path,
+                     value_type_name(file->data));
+}
+
 struct value *high_gather(struct arena *arena, struct renderer *renderer,
                           const struct value *matches, struct value *problems) {
     struct gathering g = gathering_new(arena, renderer, problems);
-    const struct value *numbered = value_get(renderer_host(renderer)->settings, "state_auto_order");
-    if (!numbered || value_truthy(numbered))
-        g.next_order = FIRST_AUTOMATIC_ORDER;
+    start_numbering(&g);
     for (size_t i = 0; i < matches->map.len; i++) {
         const struct value *names = matches->map.entries[i].value;
         for (size_t k = 0; k < names->list.len; k++)
@@ -220,14 +233,23 @@ struct value *high_gather(struct arena *arena, struct renderer *renderer,
 struct value *high_from_data(struct arena *arena, struct renderer *renderer, const char *env,
                              struct value *data, struct value *problems) {
     struct gathering g = gathering_new(arena, renderer, problems);
-    struct sls_file file = {env, "", "the given data", .data = data};
-    if (data->type == VALUE_MAP)
-        absorb(&g, &file);
-    else if (value_truthy(data))
-        sls_complain(problems, "%s is %s, where a map is needed", file.path, value_type_name(data));
+    absorb_any(&g, &(struct sls_file){env, "", "the given data", .data = data});
     static const char *const carried[] = {"__extend__", "__exclude__"};
     for (size_t i = 0; i < COUNT_OF(carried); i++)
         if (value_is(value_get(data, carried[i]), VALUE_LIST))
             add_all(list_in(g.high, carried[i]), value_get(data, carried[i]));
+    return g.high;
+}
+
+struct value *high_from_text(struct arena *arena, struct renderer *renderer,
+                             const struct render_input *input, struct value *problems) {
+    struct error err;
+    struct gathering g = gathering_new(arena, renderer, problems);
+    struct sls_file file = {input->env, input->sls, .path = input->path};
+    start_numbering(&g);
+    if (renderer_data(renderer, input, &file.data, &err) < 0)
+        sls_complain(problems, "%s", err.text);
+    else
+        absorb_any(&g, &file);
     return g.high;
 }

@@ -15,6 +15,10 @@ RETURNS_NONNULL struct value *high_gather(struct arena *arena, struct renderer *
 RETURNS_NONNULL struct value *high_from_data(struct arena *arena, struct renderer *renderer,
                                              const char *env, struct value *data,
                                              struct value *problems);
+/* The same from the text of one SLS, which `input` holds with its `path` and `sls`. */
+RETURNS_NONNULL struct value *high_from_text(struct arena *arena, struct renderer *renderer,
+                                             const struct render_input *input,
+                                             struct value *problems);
 /* Checks the shape of every declaration. The functions below rely on that. */
 void high_verify(const struct value *high, struct value *problems);
 /* Carries out `extend`, `use`, the `_in` requisites and `exclude`, in place. */

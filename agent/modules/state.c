@@ -6,6 +6,7 @@
 #include "agent/content.h"
 #include "agent/run_lock.h"
 #include "agent/runner.h"
+#include "base/file.h"
 #include "base/merge.h"
 #include "render/high.h"
 #include "render/sls.h"
@@ -20,7 +21,7 @@ enum {
 /* One struct serves every function here, and each table names the fields that it has. */
 struct state_args {
     struct arg_texts mods, whitelist, ids;
-    const char *id, *topfn, *fun, *name, *saltenv, *pillarenv;
+    const char *id, *topfn, *tem, *fun, *name, *saltenv, *pillarenv;
     struct value *test, *queue, *failhard, *exclude, *pillar, *data, *keywords;
     bool concurrent, terse;
 };
@@ -82,6 +83,18 @@ static const struct arg_spec top_spec[] = {
 
 static const struct arg_spec data_spec[] = {
     ARG(struct state_args, data, ARG_MAP, "The states, as data.", .required = true),
+    MORE(common_spec),
+    {0},
+};
+
+static const struct arg_spec template_spec[] = {
+    ARG(struct state_args, tem, ARG_TEXT, "An SLS file on this machine.", .required = true),
+    MORE(common_spec),
+    {0},
+};
+
+static const struct arg_spec template_str_spec[] = {
+    ARG(struct state_args, tem, ARG_TEXT, "The text of an SLS file.", .required = true),
     MORE(common_spec),
     {0},
 };
@@ -259,6 +272,27 @@ static struct value *run_high(struct session *s) {
     return run_low(s, resolve(s, verified(s, high)));
 }
 
+static struct value *run_text(struct session *s, const char *name, struct str text) {
+    struct render_input input = {content_saltenv(s->ctx, NULL), name, text, .sls = name};
+    struct value *high = high_from_text(s->arena, s->renderer, &input, s->problems);
+    return run_low(s, resolve(s, verified(s, high)));
+}
+
+static struct value *run_template_str(struct session *s) {
+    return run_text(s, "<text>", str_of(s->args->tem));
+}
+
+static struct value *run_template(struct session *s) {
+    struct error err;
+    const char *path = s->args->tem;
+    if (!str_ends_with(str_of(path), STR(".sls")))
+        path = arena_printf(s->arena, "%s.sls", path);
+    CLEANUP(buf_free) struct buf text = {0};
+    if (file_read(path, FILES_MAX_READ_BYTES, &text, &err) < 0)
+        return complain(s, &err);
+    return run_text(s, path, arena_str(s->arena, buf_str(&text)));
+}
+
 static struct value *run_chunk(struct session *s, struct value *chunk) {
     struct error err;
     const char *name = arena_printf(s->arena, "%s.%s", value_get_text(chunk, "state", ""),
@@ -409,7 +443,7 @@ static struct value *run_locked(struct session *s, const char *locker, session_b
                                 struct error *err) {
     struct function_context *ctx = s->ctx;
     const struct state_args *args = s->args;
-    content_expect_run(ctx, !args->mods.len && !args->fun && !args->data);
+    content_expect_run(ctx, !args->mods.len && !args->fun && !args->data && !args->tem);
     if (!(s->renderer = content_renderer(ctx, err)))
         return NULL;
     bool locks = locker && !args->concurrent;
@@ -450,6 +484,8 @@ SESSION(state_top, "state.top", run_tree)
 SESSION(state_high, "state.high", run_high)
 SESSION(state_low, "state.low", run_one_low)
 SESSION(state_single, "state.single", run_single)
+SESSION(state_template, "state.template", run_template)
+SESSION(state_template_str, "state.template_str", run_template_str)
 SESSION(state_show_high, NULL, gather)
 SESSION(state_show_lowstate, NULL, show_low)
 SESSION(state_show_low_sls, NULL, show_low_unresolved)
@@ -514,6 +550,10 @@ const struct function_def state_functions[] = {
      .doc = "Tell whether the SLS files exist and render."},
     {"state.sls_id", state_sls_id, RUNS(sls_id_spec),
      .doc = "Apply one ID of the SLS files, and what it requires."},
+    {"state.template", state_template, RUNS(template_spec),
+     .doc = "Apply an SLS file that lies on this machine, outside the roots."},
+    {"state.template_str", state_template_str, RUNS(template_str_spec),
+     .doc = "Apply states given as the text of an SLS."},
     {"state.test", state_test, RUNS(apply_spec), .doc = "state.apply as a dry run."},
     {"state.top", state_top, RUNS(top_spec),
      .doc = "Apply what another top file gives this agent."},

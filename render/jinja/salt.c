@@ -42,7 +42,7 @@ struct value *jinja_call_host(struct render *r, const char *name, const struct a
         jinja_unwind(r, "rendered");
     if (undefined)
         jinja_fail_undefined(r, undefined);
-    r->running = name;
+    r->running = strstr(r->err->text, name) ? NULL : name;
     jinja_rethrow(r);
 }
 
