@@ -1,5 +1,6 @@
 #include "agent/content.h"
 
+#include "agent/system/texts.h"
 #include "render/roots.h"
 
 #include <errno.h>
@@ -106,17 +107,14 @@ static struct value *first_options(struct function_context *ctx, struct error *e
     return shared ? options : NULL;
 }
 
-static struct value *text_or_null(struct arena *arena, const char *text) {
-    return text ? value_text(arena, text) : value_null(arena);
-}
-
 struct value *content_options(struct function_context *ctx, struct error *err) {
     struct content *content = content_of(ctx);
     if (!content->options && !(content->options = first_options(ctx, err)))
         return NULL;
     value_set_bool(content->options, "test", content->scope.test);
-    value_set(content->options, "saltenv", text_or_null(ctx->arena, content->scope.saltenv));
-    value_set(content->options, "pillarenv", text_or_null(ctx->arena, content->scope.pillarenv));
+    value_set(content->options, "saltenv", texts_value_or_null(ctx->arena, content->scope.saltenv));
+    value_set(content->options, "pillarenv",
+              texts_value_or_null(ctx->arena, content->scope.pillarenv));
     return content->options;
 }
 

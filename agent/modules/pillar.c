@@ -1,6 +1,7 @@
 /* pillar: reading it. Lists and maps are handed out as they are, not copied: formulas change them
  * in one template and expect to see that in the next. */
 #include "agent/content.h"
+#include "agent/system/texts.h"
 #include "base/merge.h"
 
 struct pillar_args {
@@ -142,16 +143,9 @@ static struct value *pillar_items(struct function_context *ctx, const void *args
     return pillar ? value_copy(ctx->arena, pillar) : NULL;
 }
 
-static struct value *keys_of(struct arena *arena, const struct value *map) {
-    struct value *keys = value_list(arena);
-    for (size_t i = 0; i < map->map.len; i++)
-        value_append(keys, map->map.entries[i].key);
-    return keys;
-}
-
 static struct value *pillar_ls(struct function_context *ctx, const void *args, struct error *err) {
     const struct value *items = pillar_items(ctx, args, err);
-    return items ? keys_of(ctx->arena, items) : NULL;
+    return items ? texts_of_keys(ctx->arena, items) : NULL;
 }
 
 static struct value *pillar_keys(struct function_context *ctx, const void *args,
@@ -164,7 +158,7 @@ static struct value *pillar_keys(struct function_context *ctx, const void *args,
     if (!found)
         return absent(a, err);
     if (found->type == VALUE_MAP)
-        return keys_of(ctx->arena, found);
+        return texts_of_keys(ctx->arena, found);
     error_format(err, 0, "'%.*s' holds %s, which has no keys", STR_ARG(a->key),
                  value_type_name(found));
     return NULL;

@@ -70,10 +70,6 @@ static void want(struct drift *drift, const struct value *current, const char *k
         value_set_text(drift->settings, key, wanted);
 }
 
-static const char *unless_empty(const char *text) {
-    return text && *text ? text : NULL;
-}
-
 static const char *primary_group(struct arena *arena, const struct value *user) {
     return accounts_group_name(arena, args_as_str(arena, value_get(user, "gid")).data);
 }
@@ -134,7 +130,7 @@ static int compare_password(struct arena *arena, const struct present_args *args
                             struct drift *drift, struct error *err) {
     const char *have = value_get_text(drift->shadow, "passwd", "!");
     const char *bare = have + strspn(have, "!");
-    const char *wanted = args->empty_password ? "" : unless_empty(args->password);
+    const char *wanted = args->empty_password ? "" : texts_unless_empty(args->password);
     bool is_set = *bare && *bare != '*', lock_given = value_is(args->password_lock, VALUE_BOOL);
     bool lock = lock_given && args->password_lock->boolean;
     if (wanted && *wanted && is_set && !args->enforce_password)
@@ -190,8 +186,8 @@ static int find_drift(struct state *state, const struct present_args *args, stru
     if (compare_ids(arena, args, drift, err) < 0)
         return -1;
     compare_groups(arena, args, drift);
-    want(drift, drift->user, "home", unless_empty(args->user.home));
-    want(drift, drift->user, "shell", unless_empty(args->user.shell));
+    want(drift, drift->user, "home", texts_unless_empty(args->user.home));
+    want(drift, drift->user, "shell", texts_unless_empty(args->user.shell));
     for (size_t i = 0; i < ACCOUNTS_GECOS_COUNT; i++)
         want(drift, drift->user, accounts_gecos_keys[i], args->user.gecos[i]);
     const char *home =
@@ -292,7 +288,7 @@ static int create(struct state *state, const struct present_args *args, struct e
         value_set_text(state->changes, "home", "");
     if (find_drift(state, args, &drift, err) < 0 || correct(state, args, &drift, err) < 0)
         return -1;
-    if (args->empty_password || unless_empty(args->password))
+    if (args->empty_password || texts_unless_empty(args->password))
         value_set_text(state->changes, "password", args->empty_password ? "" : HIDDEN);
     const struct value *shadow = accounts_shadow(state->arena, state->name);
     for (size_t i = 0; i < COUNT_OF(ages); i++)

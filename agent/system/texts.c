@@ -4,6 +4,14 @@
 
 #include <ctype.h>
 
+const char *texts_unless_empty(const char *text) {
+    return text && *text ? text : NULL;
+}
+
+struct value *texts_value_or_null(struct arena *arena, const char *text) {
+    return text ? value_text(arena, text) : value_null(arena);
+}
+
 bool texts_next_word(struct str *rest, struct str *word) {
     size_t start = 0;
     while (start < rest->len && isspace((unsigned char)rest->data[start]))

@@ -2,6 +2,10 @@
 #pragma once
 #include "agent/args.h"
 
+/* These two take NULL for a text that was not given. */
+const char *texts_unless_empty(const char *text);
+RETURNS_NONNULL struct value *texts_value_or_null(struct arena *arena, const char *text);
+
 /* Moves the next run of characters other than white space from `*rest` to `*word`. */
 bool texts_next_word(struct str *rest, struct str *word);
 RETURNS_NONNULL struct value *texts_words(struct arena *arena, struct str line);

@@ -1,6 +1,7 @@
 #include "agent/states/file/common.h"
 
 #include "agent/fs/tree.h"
+#include "agent/system/texts.h"
 #include "base/merge.h"
 #include "base/process.h"
 
@@ -49,15 +50,12 @@ const struct arg_spec ownership_spec[] = {
     {0},
 };
 
-static const char *unless_empty(const char *text) {
-    return text && *text ? text : NULL;
-}
-
 struct wanted wanted_resolve(struct state *state, struct ownership ownership, int mode) {
     if (ownership.owner)
         state_warn(state, "'owner' should be written 'user'");
-    struct wanted wanted = {.user = unless_empty(ownership.user ? ownership.user : ownership.owner),
-                            .group = unless_empty(ownership.group)};
+    struct wanted wanted = {
+        .user = texts_unless_empty(ownership.user ? ownership.user : ownership.owner),
+        .group = texts_unless_empty(ownership.group)};
     struct error err;
     if (attrs_resolve(state->ctx, wanted.user, wanted.group, mode, &wanted.attrs, &err) < 0)
         wanted.problem = arena_printf(state->arena, "%s", err.text);

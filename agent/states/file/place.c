@@ -5,6 +5,7 @@
 #include "agent/fs/tree.h"
 #include "agent/fs/writer.h"
 #include "agent/states/file/accumulated.h"
+#include "agent/system/texts.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -36,19 +37,16 @@ int place_examine(struct placement *place, struct error *err) {
     return found < 0 ? -1 : 0;
 }
 
-static struct value *text_or_null(struct arena *arena, const char *text) {
-    return text ? value_text(arena, text) : value_null(arena);
-}
-
 struct value *place_variables(struct state *state, const struct placement *place,
                               const struct templating *templating) {
     struct arena *arena = state->arena;
     struct value *variables = value_map(arena);
     int mode = place->wanted.attrs.mode;
     value_set_text(variables, "name", place->path);
-    value_set(variables, "source", text_or_null(arena, place->source ? place->source->url : NULL));
-    value_set(variables, "user", text_or_null(arena, place->wanted.user));
-    value_set(variables, "group", text_or_null(arena, place->wanted.group));
+    value_set(variables, "source",
+              texts_value_or_null(arena, place->source ? place->source->url : NULL));
+    value_set(variables, "user", texts_value_or_null(arena, place->wanted.user));
+    value_set(variables, "group", texts_value_or_null(arena, place->wanted.group));
     value_set(variables, "mode",
               mode < 0 ? value_null(arena) : attrs_mode_text(arena, (mode_t)mode));
     struct value *accumulators = accumulated_for(state, place->path, false);
