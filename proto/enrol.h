@@ -8,7 +8,8 @@
 #include "proto/message.h"
 
 enum {
-    ENROL_MAX_BYTES = 8 << 10
+    ENROL_MAX_BYTES = 8 << 10,
+    HANDSHAKE_MAX_MS = 30 * 1000, /* From a verdict to the link. */
 };
 
 enum verdict {

@@ -19,6 +19,11 @@ enum {
     BURST_US = 1000 * 1000,
     PAUSE_MS = 10,
     ACCEPTS_PER_TURN = 32,
+    /* Each child that is sent to the link port is a debt, until it arrives or this long has passed.
+     */
+    HANDSHAKE_DEBT_US = 20 * 1000,
+    MAX_DEBT_US = 256 * HANDSHAKE_DEBT_US,
+    HANDSHAKE_MIN_MS = 3000,
 };
 
 struct visitor {
@@ -39,7 +44,7 @@ struct enrol_port {
     struct event *acceptable, *resume;
     TAILQ_HEAD(, visitor) visitors; /* Oldest first. */
     size_t count, max_count;
-    int64_t cost_us, paid_until_us;
+    int64_t cost_us, paid_until_us, in_debt_until_us;
     bool failing;
 };
 
@@ -64,6 +69,17 @@ static void on_overstayed(TIMER_PARAMS) {
     dismiss(data);
 }
 
+/* Returns how long the child should allow for its handshake, given how many are ahead of it. */
+static int64_t expect_link(struct enrol_port *port) {
+    int64_t now_us = clock_monotonic_us();
+    port->in_debt_until_us = MAX(port->in_debt_until_us, now_us) + HANDSHAKE_DEBT_US;
+    return MIN(HANDSHAKE_MIN_MS + 4 * (port->in_debt_until_us - now_us) / 1000, HANDSHAKE_MAX_MS);
+}
+
+void enrol_port_link_arrived(struct enrol_port *port) {
+    port->in_debt_until_us -= HANDSHAKE_DEBT_US;
+}
+
 static void on_request(struct bufferevent *stream, void *data) {
     struct visitor *visitor = data;
     struct enrol_port *port = visitor->port;
@@ -82,6 +98,8 @@ static void on_request(struct bufferevent *stream, void *data) {
     /* Each key of a lineage had a signature to check. */
     port->paid_until_us += port->cost_us * (int64_t)(lineage_len(request.enrol.lineage) - 1);
     port->judge(port->data, request.enrol.address, request.enrol.lineage, &verdict);
+    if (verdict.verdict.code == VERDICT_ACCEPTED)
+        verdict.verdict.retry_ms = expect_link(port);
     enrol_reply(&visitor->transcript, verdict, port->identity, &reply);
     bufferevent_disable(stream, EV_READ);
     bufferevent_setcb(stream, NULL, on_replied, on_stream_event, visitor);
@@ -112,7 +130,8 @@ static bool may_accept(struct enrol_port *port, int64_t now_us) {
         dismiss(oldest);
         return false; /* Its descriptor closes when the loop next turns. */
     }
-    return port->count < port->max_count && port->paid_until_us < now_us + BURST_US;
+    return port->count < port->max_count && port->paid_until_us < now_us + BURST_US &&
+           port->in_debt_until_us < now_us + MAX_DEBT_US;
 }
 
 static void on_acceptable(evutil_socket_t listener, short what UNUSED, void *data) {

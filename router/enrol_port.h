@@ -18,3 +18,7 @@ struct enrol_port *enrol_port_new(struct event_base *base, const char *interface
 void enrol_port_free(struct enrol_port *port); /* NULL is a no-op. */
 /* Connections beyond this many a second wait in the kernel's backlog. */
 void enrol_port_set_rate(struct enrol_port *port, int64_t per_second);
+/* Enrolment is also paced by this, since handshakes cost more than it does. Were children sent on
+ * faster than the link port takes them, they would give up in its queue and return, and none would
+ * get in. */
+void enrol_port_link_arrived(struct enrol_port *port);

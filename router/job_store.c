@@ -4,6 +4,7 @@
 #include "proto/jid.h"
 #include "router/timer.h"
 
+#include <sodium.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -12,6 +13,7 @@ enum {
     PURGE_STEP_JOBS = 2000,
     PURGE_STEP_BYTES = 64 << 20,
     JOB_OVERHEAD_BYTES = 64,
+    JID_SKIP_US = 1000 * 1000,
 };
 
 enum statement {
@@ -191,7 +193,9 @@ struct job_store *job_store_new(struct event_base *base, const char *cachedir,
         return NULL;
     struct job_store *store = xmalloc(sizeof *store);
     *store = (struct job_store){.db = db, .purge_timer = evtimer_new(base, on_purge_timer, store)};
-    store->last_jid = read_number(store, LAST_JID);
+    /* While the clock is behind, ids count up by one. A crash may have lost the latest few, and an
+     * agent may still hold a claim on one of those. */
+    store->last_jid = read_number(store, LAST_JID) + randombytes_uniform(JID_SKIP_US);
     return store;
 }
 

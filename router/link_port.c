@@ -22,7 +22,6 @@
 
 enum {
     OPTION_ZAP_ENFORCE_DOMAIN = 93, /* A draft name in zmq.h, but always compiled in. */
-    STRANGER_MS = 20 * 1000,        /* For a connection to become a link. */
     STRANGER_BYTES = 16 << 10,
     FAREWELL_MS = 250, /* For the BYE to get out. */
     WATCH_MS = 50,
@@ -52,6 +51,8 @@ struct link_port {
     size_t fd_count, open, max_open;
     TAILQ_HEAD(, connection) strangers; /* Oldest first. */
     struct table by_routing_id;         /* Those that have a session. */
+    void (*arrived)(void *data);
+    void *data;
     struct event *watch;
     int statm_fd;
     int64_t resident_bytes, next_scan_ms;
@@ -134,7 +135,7 @@ static void add_connection(struct link_port *port, size_t fd) {
                                       .port = port,
                                       .fd = (int)fd,
                                       .stranger = true,
-                                      .doomed_ms = clock_monotonic_ms() + STRANGER_MS};
+                                      .doomed_ms = clock_monotonic_ms() + HANDSHAKE_MAX_MS};
     net_peer(connection->fd, &connection->peer);
     TAILQ_INSERT_TAIL(&port->strangers, connection, in_strangers);
     if (port->open >= port->max_open) { /* Or libzmq would spin on an accept that keeps failing. */
@@ -173,6 +174,7 @@ static struct connection *open_session(struct link_port *port, struct str routin
     memcpy(connection->user_id, user_id, sizeof connection->user_id);
     buf_add(&connection->routing_id, routing_id);
     table_add(&port->by_routing_id, connection);
+    port->arrived(port->data);
     unlist_stranger(connection);
     connection->doomed_ms = NEVER;
     connection->session =
@@ -297,12 +299,14 @@ static int start(struct link_port *port, const char *interface, int number, stru
 }
 
 struct link_port *link_port_new(struct pump *pump, const char *interface, int number,
-                                struct error *err) {
+                                void (*arrived)(void *data), void *data, struct error *err) {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     struct link_port *port = xmalloc(sizeof *port);
     *port = (struct link_port){
         .pump = pump,
+        .arrived = arrived,
+        .data = data,
         .max_open = files.rlim_cur - MIN(MAX(files.rlim_cur / 16, 64), files.rlim_cur * 3 / 4),
         .by_routing_id.key_of = routing_id_of,
         .watch = evtimer_new(pump->base, on_watch, port),

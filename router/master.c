@@ -62,6 +62,10 @@ static void on_settled(void *data) {
     roster_store_save_changes(((struct master *)data)->roster_store);
 }
 
+static void on_link_arrived(void *data) {
+    enrol_port_link_arrived(((struct master *)data)->enrol_port);
+}
+
 static void on_enrolment(void *data, struct str address, struct str lineage,
                          struct message *verdict) {
     struct master *master = data;
@@ -128,7 +132,8 @@ static void apply_limits(struct master *master) {
 static int go_online(struct master *master, struct error *err) {
     const struct conf *conf = master->conf;
     struct pump *pump = master->pump;
-    if (!(master->link_port = link_port_new(pump, conf->interface, (int)conf->publish_port, err)) ||
+    if (!(master->link_port = link_port_new(pump, conf->interface, (int)conf->publish_port,
+                                            on_link_arrived, master, err)) ||
         !(master->enrol_port = enrol_port_new(pump->base, conf->interface, (int)conf->ret_port,
                                               pump->identity, on_enrolment, master, err)) ||
         !(master->uplinks = uplinks_new(pump, conf, err)) ||

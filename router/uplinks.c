@@ -16,7 +16,6 @@
 enum {
     RETRY_MIN_MS = 200,
     RETRY_MAX_MS = 10 * 1000,
-    HANDSHAKE_MIN_MS = 3000,
     STEADY_MS = 2000, /* A link that ends sooner does not count as the end of an outage. */
     INTAKE_CHECK_MS = 1000,
     ROUTING_ID_BYTES = 16,
@@ -175,7 +174,8 @@ static int connect_link(struct dialer *dialer, const struct enrolment_outcome *o
         return error_set(err, "connecting to %s: %s", url, libzmq.strerror(errno));
     dialer->lineage.len = 0;
     buf_add(&dialer->lineage, outcome->verdict.verdict.lineage);
-    timer_start(dialer->timer, HANDSHAKE_MIN_MS + backoff_ms(dialer));
+    timer_start(dialer->timer,
+                MIN(outcome->verdict.verdict.retry_ms + backoff_ms(dialer), HANDSHAKE_MAX_MS));
     return 0;
 }
 

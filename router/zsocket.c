@@ -1,6 +1,7 @@
 #include "router/zsocket.h"
 
 #include "base/clock.h"
+#include "proto/enrol.h"
 #include "proto/link.h"
 
 #include <assert.h>
@@ -12,7 +13,6 @@ enum {
     TURN_US = 2000,
     /* libzmq counts its queues in frames. Credit keeps an honest link well inside this. */
     SEND_QUEUE_FRAMES = 4 * LINK_WINDOW_FRAMES,
-    HANDSHAKE_MS = 15 * 1000,
     CURVE_OVERHEAD_BYTES = 33,
 };
 
@@ -108,7 +108,7 @@ void zsocket_configure_link(struct zsocket *socket) {
      * reads late from a reset connection. The socket's owner bounds the bytes taken in instead. */
     zsocket_set_int(socket, ZMQ_RCVHWM, 0);
     zsocket_set_int(socket, ZMQ_SNDHWM, SEND_QUEUE_FRAMES);
-    zsocket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS);
+    zsocket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MAX_MS);
 }
 
 int zsocket_monitor(struct zsocket *socket, int events, void (*on_events)(void *data),
