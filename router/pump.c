@@ -17,8 +17,8 @@ struct core *pump_enter(struct pump *pump) {
     return pump->core;
 }
 
-static void on_settle(TIMER_PARAMS) {
-    struct pump *pump = data;
+void pump_settle(struct pump *pump) {
+    event_del(pump->settle);
     int64_t wake_ms = core_settle(pump->core);
     if (wake_ms < pump->timer_ms) {
         pump->timer_ms = wake_ms;
@@ -26,6 +26,10 @@ static void on_settle(TIMER_PARAMS) {
     }
     if (pump->settled)
         pump->settled(pump->core->host.data);
+}
+
+static void on_settle(TIMER_PARAMS) {
+    pump_settle(data);
 }
 
 static void on_timer(TIMER_PARAMS) {

@@ -35,3 +35,5 @@ void pump_configure(struct pump *pump, const struct conf *conf);
 void pump_publish_card(struct pump *pump, const struct value *grains);
 
 struct core *pump_enter(struct pump *pump);
+/* Settles the core at once, where there is nothing to gain by waiting. It may close transports. */
+void pump_settle(struct pump *pump);

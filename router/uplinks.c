@@ -117,12 +117,13 @@ static void end_link(struct dialer *dialer, const char *reason) {
 static void on_socket_ready(void *data) {
     struct dialer *dialer = data;
     struct zsocket *socket = dialer->socket;
+    struct core *core = pump_enter(dialer->uplinks->pump);
     for (struct str frame;
          dialer->parent && !zsocket_should_yield(socket) && zsocket_receive(socket, &frame);) {
         dialer->taken_bytes += zsocket_wire_bytes(frame.len);
         if (zsocket_has_more(socket))
             end_link(dialer, "it sent a message in several parts");
-        core_from_parent(pump_enter(dialer->uplinks->pump), dialer->parent, frame);
+        core_from_parent(core, dialer->parent, frame);
     }
     bool connected = zsocket_is_writable(socket);
     if (connected && !dialer->parent)
@@ -134,6 +135,7 @@ static void on_socket_ready(void *data) {
                   current(dialer)->place);
         current(dialer)->up = true;
     }
+    pump_settle(dialer->uplinks->pump);
 }
 
 /* No frame need ever arrive to name the descriptor: the first message may be the endless one. */

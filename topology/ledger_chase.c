@@ -14,6 +14,7 @@ enum {
     TRANSFER_STALL_MS = 5000,
     DELETED_KEY_MS = 3600 * 1000, /* A key deleted by mistake may be accepted again. */
     SWEEP_SPACING_MS = 5,
+    TARGETS_SERVED_PER_MS = 5,
     TARGETS_SWEPT_PER_MS = 1000,
 };
 
@@ -50,11 +51,15 @@ static int64_t away_too_long_ms(const struct job *job, const struct node *node) 
     return left_ms + job->spec.window_ms;
 }
 
-static void sent_to(const struct ledger *ledger, struct target *target, const struct node *node) {
-    int64_t first_ms = target->state == TARGET_OFFERED ? FIRST_RESEND_MS : FIRST_PROBE_MS;
+static void sent_to(const struct ledger *ledger, const struct job *job, struct target *target,
+                    const struct node *node) {
+    /* A large job takes longer to go round, and repeating it would only slow it further. */
+    int64_t spread_ms = MIN((int64_t)job->len / TARGETS_SERVED_PER_MS, job->spec.window_ms / 2);
+    int64_t first_ms =
+        spread_ms + (target->state == TARGET_OFFERED ? FIRST_RESEND_MS : FIRST_PROBE_MS);
     target->epoch = node->epoch;
     target->resend_ms =
-        ledger->self->now_ms + MIN(first_ms << MIN(target->attempt, 8), MAX_RESEND_MS);
+        ledger->self->now_ms + MIN(first_ms << MIN(target->attempt, 8), MAX_RESEND_MS + spread_ms);
 }
 
 void ledger_offer(struct ledger *ledger, struct job *job, struct target *target,
@@ -69,7 +74,7 @@ void ledger_offer(struct ledger *ledger, struct job *job, struct target *target,
     job->out++;
     node->latest_jid = job->spec.jid;
     node->latest_target = target;
-    sent_to(ledger, target, node);
+    sent_to(ledger, job, target, node);
     children_add_target(ledger->children, &job->message, node, 0);
     ledger_wake_by(ledger, job, MIN(target->resend_ms, now_ms + job->spec.window_ms));
 }
@@ -107,7 +112,7 @@ static int64_t repeat(struct ledger *ledger, struct job *job, struct target *tar
     if (ledger->stalled)
         return now_ms + FIRST_PROBE_MS;
     target->attempt = target->epoch == node->epoch ? target->attempt + 1 : 0;
-    sent_to(ledger, target, node);
+    sent_to(ledger, job, target, node);
     if (target->state == TARGET_OFFERED)
         children_add_target(ledger->children, &job->message, node, target->attempt);
     else
