@@ -1,4 +1,4 @@
-# The calls that topology's tests stand in the way of, with no hook in the product.
+# The calls that tests stand in the way of, with no hook in the product.
 if(MANGROVE_TESTS)
     # topology/tests/keys.c remembers the results of these.
     foreach(name key_verify key_to_link identity_sign identity_pair_key)
@@ -10,4 +10,9 @@ if(MANGROVE_TESTS)
         target_link_options(${target} PRIVATE
                             LINKER:--wrap=link_send,--wrap=link_forward,--wrap=randombytes_buf)
     endforeach()
+    # The router's fuzzers take these.
+    target_link_libraries(router_fuzz_exchange PRIVATE topology_testing)
+    target_link_options(router_fuzz_exchange PRIVATE
+                        LINKER:--wrap=background_start,--wrap=background_cancel,--wrap=spawn_self)
+    target_link_options(router_fuzz_remote PRIVATE LINKER:--wrap=line_call)
 endif()

@@ -156,8 +156,9 @@ static void finish(struct transfer *transfer, enum setback setback, struct str r
 
 static void send_up(const struct transfer *transfer, enum message_type type, int64_t index) {
     const struct blob *blob = &transfer->blob;
-    site_send_up(transfer->transfers->site, blob->origin, transfer->unheard / 2,
-                 &(struct message){.type = type, .blob = {blob_name(blob), index, blob->origin}});
+    site_send_up(
+        transfer->transfers->site, blob->origin, transfer->unheard / 2,
+        &(struct message){.type = type, .blob = {blob_name(blob), index, .origin = blob->origin}});
 }
 
 static void order_more(struct transfer *transfer) {
