@@ -67,7 +67,8 @@ def run_ping(bench: Bench) -> None:
 def run_rejoin(bench: Bench) -> None:
     links = bench.size(5000, 10)
     bench.heading(f"A swarm of {links:,} real links, rejoining a relay that was killed")
-    floor = [measure_floor(bench, 1, links, 0)[0].median + FIRST_BACKOFF_MS for _ in range(3)]
+    floors = [measure_floor(bench, 1, links, 1) for _ in range(bench.size(3, 1))]
+    floor = [joining.median + ping.median + FIRST_BACKOFF_MS for joining, ping in floors]
     with Testbed(bench.bin_dir) as fleet:
         top = fleet.master("top")
         relay = fleet.master("relay", top)
@@ -84,6 +85,6 @@ def run_rejoin(bench: Bench) -> None:
             return 1000 * (time.perf_counter() - start)
 
         times = Figure([rejoin("test.ping") for _ in range(bench.size(3, 1))], "ms")
-        peer = ("handshakes and backoff", Figure(floor, "ms"))
+        peer = ("bare handshakes, ping and backoff", Figure(floor, "ms"))
         bench.report("Restart, rejoin and ping", times, peer, at_most=1.5)
         bench.report("The same, with a job that needs grants", Figure([rejoin("cmd.run")], "ms"))

@@ -37,7 +37,8 @@ struct dialer {
     struct event *timer; /* For whichever step is in progress. */
     struct enrolment *enrolment;
     struct zsocket *socket;
-    struct buf lineage;
+    struct buf lineage; /* The parent's, like `link_key`. */
+    struct key link_key;
     struct parent *parent;
     int fd;
     uint64_t taken_bytes;
@@ -145,12 +146,22 @@ static void on_connected(void *data) {
         zsocket_stop_monitor(dialer->socket);
 }
 
+static int learn_key(struct dialer *dialer, struct str lineage, struct error *err) {
+    if (str_equal(lineage, buf_str(&dialer->lineage)))
+        return 0;
+    struct key key = lineage_current(lineage);
+    dialer->lineage.len = 0;
+    if (!key_to_link(&key, &dialer->link_key))
+        return error_set(err, "its key is not valid");
+    buf_add(&dialer->lineage, lineage);
+    return 0;
+}
+
 static int connect_link(struct dialer *dialer, const struct enrolment_outcome *outcome,
                         struct error *err) {
     struct pump *pump = dialer->uplinks->pump;
-    struct key key = lineage_current(outcome->verdict.verdict.lineage), server_key;
-    if (!key_to_link(&key, &server_key))
-        return error_set(err, "its key is not valid");
+    if (learn_key(dialer, outcome->verdict.verdict.lineage, err) < 0)
+        return -1;
     struct zsocket *socket = zsocket_new(pump->base, ZMQ_DEALER, on_socket_ready, dialer, err);
     dialer->fd = -1;
     if (!(dialer->socket = socket) ||
@@ -162,7 +173,7 @@ static int connect_link(struct dialer *dialer, const struct enrolment_outcome *o
     routing_id[0] |= 1;
     zsocket_configure_link(socket);
     zsocket_set(socket, ZMQ_ROUTING_ID, str_bytes(routing_id, sizeof routing_id));
-    zsocket_set(socket, ZMQ_CURVE_SERVERKEY, key_str(&server_key));
+    zsocket_set(socket, ZMQ_CURVE_SERVERKEY, key_str(&dialer->link_key));
     zsocket_set(socket, ZMQ_CURVE_PUBLICKEY, key_str(&pump->identity->link_public));
     zsocket_set(socket, ZMQ_CURVE_SECRETKEY, key_str(&pump->identity->link_secret));
     zsocket_set_int(socket, ZMQ_IMMEDIATE, 1);
@@ -174,8 +185,6 @@ static int connect_link(struct dialer *dialer, const struct enrolment_outcome *o
     CLEANUP(freep) char *url = xasprintf("tcp://%s", endpoint_format(&endpoint).text);
     if (libzmq.connect(zsocket_handle(socket), url) < 0)
         return error_set(err, "connecting to %s: %s", url, libzmq.strerror(errno));
-    dialer->lineage.len = 0;
-    buf_add(&dialer->lineage, outcome->verdict.verdict.lineage);
     timer_start(dialer->timer,
                 MIN(outcome->verdict.verdict.retry_ms + backoff_ms(dialer), HANDSHAKE_MAX_MS));
     return 0;

@@ -300,6 +300,7 @@ void parents_free(struct parents *parents) {
         parents_end(parents, parents->all[i], "this node is stopping");
     parents_flush(parents);
     buf_free(&parents->card);
+    sodium_memzero(parents->remembered, sizeof parents->remembered);
 }
 
 bool parents_have_ancestor(const struct parents *parents, const struct key *key) {
@@ -359,11 +360,21 @@ struct ancestor *parents_find_trusted(const struct parents *parents, int64_t iss
     return best_path(parents, issuer, true, &via);
 }
 
-const struct key *parents_pair_key(const struct parents *parents, struct ancestor *ancestor) {
-    if (!ancestor->has_pair)
-        ancestor->has_pair =
-            identity_pair_key(parents->self->identity, &ancestor->key, &ancestor->pair);
-    return ancestor->has_pair ? &ancestor->pair : NULL;
+const struct key *parents_pair_key(struct parents *parents, struct ancestor *ancestor) {
+    for (size_t i = 0; !ancestor->has_pair && i < MIN(parents->derived, PAIRS_REMEMBERED); i++) {
+        ancestor->has_pair = key_equal(&parents->remembered[i].key, &ancestor->key);
+        if (ancestor->has_pair)
+            ancestor->pair = parents->remembered[i].pair;
+    }
+    if (ancestor->has_pair)
+        return &ancestor->pair;
+    if (!identity_pair_key(parents->self->identity, &ancestor->key, &ancestor->pair))
+        return NULL;
+    size_t slot = parents->derived++ % PAIRS_REMEMBERED;
+    parents->remembered[slot].key = ancestor->key;
+    parents->remembered[slot].pair = ancestor->pair;
+    ancestor->has_pair = true;
+    return &ancestor->pair;
 }
 
 bool parents_send_note(struct parents *parents, int64_t issuer, enum message_type type,

@@ -5,6 +5,7 @@
 
 enum {
     PARENTS_MAX = 16,
+    PAIRS_REMEMBERED = 4,
     ANCESTORS_MAX = 128, /* Through one parent. */
 };
 
@@ -45,6 +46,10 @@ struct parents {
     size_t count;
     struct buf card; /* This node's CARD message. */
     int64_t card_serial;
+    struct {
+        struct key key, pair;
+    } remembered[PAIRS_REMEMBERED]; /* So that a new link need not derive them again. */
+    size_t derived;
     uint64_t clock;
     bool changed; /* The ancestors have. Whoever acts on that clears it. */
     struct trust_check trust;
@@ -83,7 +88,7 @@ void parents_list_ancestors(const struct parents *parents, struct buf *out);
 /* NULL unless a trusted issuer with this id can be reached. */
 struct ancestor *parents_find_trusted(const struct parents *parents, int64_t issuer);
 /* NULL if the ancestor's key is not valid. */
-const struct key *parents_pair_key(const struct parents *parents, struct ancestor *ancestor);
+const struct key *parents_pair_key(struct parents *parents, struct ancestor *ancestor);
 /* False, and the note is dropped, if no path to the issuer is up or its queue is full. */
 bool parents_send_note(struct parents *parents, int64_t issuer, enum message_type type,
                        struct str encoded);
