@@ -36,7 +36,8 @@ add_layer(topology proto)
 add_layer(render topology conf)
 add_layer(agent render)
 target_include_directories(agent SYSTEM PRIVATE ${archive_INCLUDE_DIRS} ${curl_INCLUDE_DIRS})
-add_layer(router agent PkgConfig::event PkgConfig::sqlite Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(router agent PkgConfig::event Threads::Threads)
+target_include_directories(router SYSTEM PUBLIC ${sqlite_INCLUDE_DIRS} ${zmq_INCLUDE_DIRS})
 add_layer(cli router)
 
 # One executable, and a relative link to it under each of Salt's names.

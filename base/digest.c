@@ -1,6 +1,7 @@
 #include "base/digest.h"
 
-#include <dlfcn.h>
+#include "base/library.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -26,17 +27,10 @@ static _Thread_local struct {
 } evp;
 
 static int load_libcrypto(struct error *err) {
-    if (evp.final)
-        return 0;
-    void *library = dlopen("libcrypto.so.3", RTLD_LAZY | RTLD_LOCAL);
-    if (library && (evp.by_name = dlsym(library, "EVP_get_digestbyname")) &&
-        (evp.context_new = dlsym(library, "EVP_MD_CTX_new")) &&
-        (evp.context_free = dlsym(library, "EVP_MD_CTX_free")) &&
-        (evp.init = dlsym(library, "EVP_DigestInit_ex")) &&
-        (evp.update = dlsym(library, "EVP_DigestUpdate")) &&
-        (evp.final = dlsym(library, "EVP_DigestFinal_ex")))
-        return 0;
-    return error_set(err, "cannot load OpenSSL: %s", dlerror());
+    return library_load(
+        "libcrypto.so.3", "EVP_",
+        "get_digestbyname MD_CTX_new MD_CTX_free DigestInit_ex DigestUpdate DigestFinal_ex", &evp,
+        err);
 }
 
 int digest_type_named(struct str name, enum digest_type *type, struct error *err) {

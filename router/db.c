@@ -1,5 +1,6 @@
 #include "router/db.h"
 
+#include "base/library.h"
 #include "base/log.h"
 #include "base/pack.h"
 #include "router/background.h"
@@ -19,6 +20,20 @@ enum {
     RETRY_MS = 1000,
     BLOB_MAX_BYTES = 256 << 20,
 };
+
+// clang-format off
+#define SQLITE_FUNCTIONS(X) \
+    X(bind_blob64) X(bind_int64) X(busy_timeout) X(close) X(column_blob) X(column_bytes) \
+    X(column_int64) X(create_function) X(errcode) X(errmsg) X(errstr) X(exec) X(finalize) \
+    X(open_v2) X(prepare_v3) X(reset) X(result_blob64) X(result_error) X(result_error_nomem) \
+    X(step) X(user_data) X(value_blob) X(value_bytes)
+// clang-format on
+
+/* Only masters need SQLite, and linking it would add a fifth to the start of every job's worker. */
+static struct {
+#define MEMBER(name) __typeof__(sqlite3_##name) *(name);
+    SQLITE_FUNCTIONS(MEMBER)
+} sql;
 
 struct connection {
     sqlite3 *handle;
@@ -52,39 +67,39 @@ struct db {
 };
 
 static void sql_zstd(sqlite3_context *context, int argc UNUSED, sqlite3_value **argv) {
-    struct connection *connection = sqlite3_user_data(context);
-    const void *plain = sqlite3_value_blob(argv[0]);
-    size_t len = (size_t)sqlite3_value_bytes(argv[0]), room = ZSTD_compressBound(len);
+    struct connection *connection = sql.user_data(context);
+    const void *plain = sql.value_blob(argv[0]);
+    size_t len = (size_t)sql.value_bytes(argv[0]), room = ZSTD_compressBound(len);
     void *packed = xmalloc(room);
     size_t size = ZSTD_compressCCtx(connection->deflater, packed, room, plain, len, 1);
     if (ZSTD_isError(size)) {
         free(packed);
-        sqlite3_result_error_nomem(context);
+        sql.result_error_nomem(context);
     } else {
-        sqlite3_result_blob64(context, packed, size, free);
+        sql.result_blob64(context, packed, size, free);
     }
 }
 
 static void sql_unzstd(sqlite3_context *context, int argc UNUSED, sqlite3_value **argv) {
-    struct connection *connection = sqlite3_user_data(context);
-    const void *packed = sqlite3_value_blob(argv[0]);
-    size_t len = (size_t)sqlite3_value_bytes(argv[0]);
+    struct connection *connection = sql.user_data(context);
+    const void *packed = sql.value_blob(argv[0]);
+    size_t len = (size_t)sql.value_bytes(argv[0]);
     unsigned long long size = ZSTD_getFrameContentSize(packed, len);
     void *plain = size <= BLOB_MAX_BYTES ? xmalloc(size) : NULL;
     if (plain && ZSTD_decompressDCtx(connection->inflater, plain, size, packed, len) == size) {
-        sqlite3_result_blob64(context, plain, size, free);
+        sql.result_blob64(context, plain, size, free);
     } else {
         free(plain);
-        sqlite3_result_error(context, "a compressed record is damaged", -1);
+        sql.result_error(context, "a compressed record is damaged", -1);
     }
 }
 
 static int failed(sqlite3 *handle, struct error *err) {
-    return error_set(err, "%s", sqlite3_errmsg(handle));
+    return error_set(err, "%s", sql.errmsg(handle));
 }
 
-static int execute(sqlite3 *handle, const char *sql, struct error *err) {
-    return sqlite3_exec(handle, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : failed(handle, err);
+static int execute(sqlite3 *handle, const char *text, struct error *err) {
+    return sql.exec(handle, text, NULL, NULL, NULL) == SQLITE_OK ? 0 : failed(handle, err);
 }
 
 static int connection_open(struct connection *connection, const char *path,
@@ -95,13 +110,12 @@ static int connection_open(struct connection *connection, const char *path,
                             .deflater = ZSTD_createCCtx(),
                             .inflater = ZSTD_createDCtx()};
     sqlite3 **handle = &connection->handle;
-    if (sqlite3_open_v2(path, handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
+    if (sql.open_v2(path, handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK ||
+        sql.busy_timeout(*handle, 5000) != SQLITE_OK ||
+        sql.create_function(*handle, "zstd", 1, SQLITE_UTF8, connection, sql_zstd, NULL, NULL) !=
             SQLITE_OK ||
-        sqlite3_busy_timeout(*handle, 5000) != SQLITE_OK ||
-        sqlite3_create_function(*handle, "zstd", 1, SQLITE_UTF8, connection, sql_zstd, NULL,
-                                NULL) != SQLITE_OK ||
-        sqlite3_create_function(*handle, "unzstd", 1, SQLITE_UTF8, connection, sql_unzstd, NULL,
-                                NULL) != SQLITE_OK)
+        sql.create_function(*handle, "unzstd", 1, SQLITE_UTF8, connection, sql_unzstd, NULL,
+                            NULL) != SQLITE_OK)
         return failed(*handle, err);
     /* Reading the schema opens every file now, while there are descriptors to be had. */
     return execute(*handle, "PRAGMA temp_store = MEMORY; SELECT count(*) FROM sqlite_master", err);
@@ -109,9 +123,9 @@ static int connection_open(struct connection *connection, const char *path,
 
 static void connection_close(struct connection *connection) {
     for (size_t i = 0; connection->statements && i < connection->spec->statement_count; i++)
-        sqlite3_finalize(connection->statements[i]);
+        sql.finalize(connection->statements[i]);
     free(connection->statements);
-    sqlite3_close(connection->handle);
+    sql.close(connection->handle);
     ZSTD_freeCCtx(connection->deflater);
     ZSTD_freeDCtx(connection->inflater);
 }
@@ -120,13 +134,13 @@ static void connection_close(struct connection *connection) {
 static sqlite3_stmt *prepared(struct connection *connection, int64_t index) {
     sqlite3_stmt **statement = &connection->statements[index];
     if (!*statement)
-        sqlite3_prepare_v3(connection->handle, connection->spec->statements[index], -1,
-                           SQLITE_PREPARE_PERSISTENT, statement, NULL);
+        sql.prepare_v3(connection->handle, connection->spec->statements[index], -1,
+                       SQLITE_PREPARE_PERSISTENT, statement, NULL);
     return *statement;
 }
 
 static void bind_bytes(sqlite3_stmt *statement, int position, struct str bytes) {
-    sqlite3_bind_blob64(statement, position, bytes.len ? bytes.data : "", bytes.len, SQLITE_STATIC);
+    sql.bind_blob64(statement, position, bytes.len ? bytes.data : "", bytes.len, SQLITE_STATIC);
 }
 
 static int run_queued_write(struct connection *writer, struct unpacker *in, struct error *err) {
@@ -136,12 +150,12 @@ static int run_queued_write(struct connection *writer, struct unpacker *in, stru
     struct str types = unpack_str(in);
     for (int i = 0; i < (int)types.len; i++) {
         if (types.data[i] == 'i')
-            sqlite3_bind_int64(statement, i + 1, unpack_int(in));
+            sql.bind_int64(statement, i + 1, unpack_int(in));
         else
             bind_bytes(statement, i + 1, unpack_str(in));
     }
-    int status = sqlite3_step(statement) == SQLITE_DONE ? 0 : failed(writer->handle, err);
-    sqlite3_reset(statement);
+    int status = sql.step(statement) == SQLITE_DONE ? 0 : failed(writer->handle, err);
+    sql.reset(statement);
     return status;
 }
 
@@ -151,7 +165,7 @@ static int commit(struct connection *writer, struct str batch, struct error *err
         status = run_queued_write(writer, &in, err);
     if (status == 0 && execute(writer->handle, "COMMIT", err) == 0)
         return 0;
-    sqlite3_exec(writer->handle, "ROLLBACK", NULL, NULL, NULL);
+    sql.exec(writer->handle, "ROLLBACK", NULL, NULL, NULL);
     return -1;
 }
 
@@ -249,12 +263,12 @@ const char *db_problem(const struct db *db) {
 struct db_query db_query(struct db *db, int statement, const char *types, ...) {
     struct db_query query = {prepared(&db->reader, statement), SQLITE_ROW};
     if (!query.statement)
-        query.status = sqlite3_errcode(db->reader.handle);
+        query.status = sql.errcode(db->reader.handle);
     va_list args;
     va_start(args, types);
     for (int i = 0; query.statement && types[i]; i++) {
         if (types[i] == 'i')
-            sqlite3_bind_int64(query.statement, i + 1, va_arg(args, int64_t));
+            sql.bind_int64(query.statement, i + 1, va_arg(args, int64_t));
         else
             bind_bytes(query.statement, i + 1, va_arg(args, struct str));
     }
@@ -263,28 +277,28 @@ struct db_query db_query(struct db *db, int statement, const char *types, ...) {
 }
 
 void db_query_end(struct db_query *query) {
-    sqlite3_reset(query->statement);
+    sql.reset(query->statement);
 }
 
 bool db_next(struct db_query *query) {
     if (query->status == SQLITE_ROW)
-        query->status = sqlite3_step(query->statement);
+        query->status = sql.step(query->statement);
     return query->status == SQLITE_ROW;
 }
 
 int db_query_check(const struct db_query *query, struct error *err) {
     if (query->status == SQLITE_ROW || query->status == SQLITE_DONE)
         return 0;
-    return error_set(err, "reading the store: %s", sqlite3_errstr(query->status));
+    return error_set(err, "reading the store: %s", sql.errstr(query->status));
 }
 
 int64_t db_int(const struct db_query *query, int column) {
-    return sqlite3_column_int64(query->statement, column);
+    return sql.column_int64(query->statement, column);
 }
 
 struct str db_bytes(const struct db_query *query, int column) {
-    const char *data = sqlite3_column_blob(query->statement, column);
-    return data ? str_bytes(data, (size_t)sqlite3_column_bytes(query->statement, column)) : STR("");
+    const char *data = sql.column_blob(query->statement, column);
+    return data ? str_bytes(data, (size_t)sql.column_bytes(query->statement, column)) : STR("");
 }
 
 static int on_version(void *version, int columns UNUSED, char **values, char **names UNUSED) {
@@ -293,7 +307,7 @@ static int on_version(void *version, int columns UNUSED, char **values, char **n
 
 static int prepare_schema(sqlite3 *handle, const struct db_spec *spec, struct error *err) {
     int64_t version = 0;
-    if (sqlite3_exec(handle, "PRAGMA user_version", on_version, &version, NULL) != SQLITE_OK)
+    if (sql.exec(handle, "PRAGMA user_version", on_version, &version, NULL) != SQLITE_OK)
         return failed(handle, err);
     if (version > spec->version)
         return error_set(err, "its format is version %d, and this release reads up to %d",
@@ -329,6 +343,8 @@ static int start(struct db *db, struct event_base *base, const struct db_spec *s
 
 struct db *db_new(struct event_base *base, const char *path, const struct db_spec *spec,
                   void (*progress)(void *data), void *data, struct error *err) {
+    if (library_load("libsqlite3.so.0", "sqlite3_", SQLITE_FUNCTIONS(LIBRARY_NAME), &sql, err) < 0)
+        return NULL;
     struct db *db = xmalloc(sizeof *db);
     *db = (struct db){.path = xstrdup(path),
                       .progress = progress,

@@ -1,6 +1,7 @@
 #include "router/libzmq.h"
 
-#include <dlfcn.h>
+#include "base/library.h"
+
 #include <errno.h>
 
 enum {
@@ -11,14 +12,8 @@ struct libzmq libzmq;
 static void *context;
 
 static int load(struct error *err) {
-    void *library = dlopen("libzmq.so.5", RTLD_LAZY);
-    if (!library)
-        return error_set(err, "loading libzmq: %s", dlerror());
-#define RESOLVE(name)                                                                              \
-    if (!(libzmq.name = dlsym(library, "zmq_" #name)))                                             \
-        return error_set(err, "loading libzmq: %s", dlerror());
-    LIBZMQ_FUNCTIONS(RESOLVE)
-#undef RESOLVE
+    if (library_load("libzmq.so.5", "zmq_", LIBZMQ_FUNCTIONS(LIBRARY_NAME), &libzmq, err) < 0)
+        return -1;
     int major, minor, patch;
     libzmq.version(&major, &minor, &patch);
     if (ZMQ_MAKE_VERSION(major, minor, patch) < ZMQ_MAKE_VERSION(4, 3, 3))

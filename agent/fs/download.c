@@ -1,9 +1,9 @@
 #include "agent/fs/download.h"
 
 #include "base/file.h"
+#include "base/library.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <errno.h>
 
 #define CONNECT_SECONDS 30L
@@ -20,17 +20,8 @@ static struct {
 } curl;
 
 static int load_libcurl(struct error *err) {
-    if (curl.cleanup)
-        return 0;
-    void *library = dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
-    if (library && (curl.init = dlsym(library, "curl_easy_init")) &&
-        (curl.set = dlsym(library, "curl_easy_setopt")) &&
-        (curl.perform = dlsym(library, "curl_easy_perform")) &&
-        (curl.get = dlsym(library, "curl_easy_getinfo")) &&
-        (curl.explain = dlsym(library, "curl_easy_strerror")) &&
-        (curl.cleanup = dlsym(library, "curl_easy_cleanup")))
-        return 0;
-    return error_set(err, "cannot load libcurl: %s", dlerror());
+    return library_load("libcurl.so.4", "curl_easy_",
+                        "init setopt perform getinfo strerror cleanup", &curl, err);
 }
 
 struct sink {

@@ -2,8 +2,7 @@
 
 #include "agent/system/program.h"
 #include "agent/system/texts.h"
-
-#include <dlfcn.h>
+#include "base/library.h"
 
 #define USER(field, kind, ...)                                                                     \
     ARG_ROW(#field, struct user_spec, field, kind, kind##_FIELD, __VA_ARGS__)
@@ -169,18 +168,16 @@ int accounts_lock(struct function_context *ctx, const char *name, bool locked, s
 
 const char *accounts_hash_password(struct arena *arena, const char *password, const char *setting,
                                    struct error *err) {
-    void *library = dlopen("libcrypt.so.1", RTLD_LAZY | RTLD_LOCAL);
-    char *(*hash)(const char *, const char *) = library ? dlsym(library, "crypt") : NULL;
-    char *(*new_salt)(const char *, unsigned long, const char *, int) =
-        hash ? dlsym(library, "crypt_gensalt") : NULL;
-    if (!new_salt) {
-        error_format(err, 0, "cannot load libcrypt: %s", dlerror());
+    struct {
+        char *(*hash)(const char *password, const char *setting);
+        char *(*new_salt)(const char *prefix, unsigned long cost, const char *random, int len);
+    } libcrypt = {0};
+    if (library_load("libcrypt.so.1", "", "crypt crypt_gensalt", &libcrypt, err) < 0)
         return NULL;
-    }
     /* A hash that starts with a star is libcrypt's way to fail. */
-    const char *made = setting && *setting == '$' ? hash(password, setting) : NULL;
-    if ((!made || *made == '*') && (setting = new_salt("$6$", 0, NULL, 0)))
-        made = hash(password, setting);
+    const char *made = setting && *setting == '$' ? libcrypt.hash(password, setting) : NULL;
+    if ((!made || *made == '*') && (setting = libcrypt.new_salt("$6$", 0, NULL, 0)))
+        made = libcrypt.hash(password, setting);
     if (made && *made != '*')
         return arena_printf(arena, "%s", made);
     error_format_errno(err, "hashing the password");
