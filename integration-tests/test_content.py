@@ -4,8 +4,10 @@ import filecmp
 import hashlib
 import os
 import shutil
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 import pytest
 
@@ -122,14 +124,19 @@ def test_a_large_file_crosses_each_link_once(fleet, request):
             before = {node: peak_mib(node) for node in fleet.nodes}
             jid = top.submit("*", "cp.cache_file", "salt://image")
 
+            pings_s = []
+
             def finished():
+                start = time.monotonic()
                 assert top.returns("*", "test.ping").keys() == agents
+                pings_s.append(time.monotonic() - start)
                 return top.lookup(jid).keys() == agents
 
             until(finished, "the copies", seconds=60 + mebibytes * count / 10)
     assert all(filecmp.cmp(source, copy, shallow=False) for copy in top.lookup(jid).values())
     peaks = {node.name: round(peak_mib(node), 1) for node in fleet.nodes}
     print(f"bytes down: {first.bytes_down}, {second.bytes_down}; peak MiB: {peaks}")
+    print(f"ping meanwhile: median {median(pings_s):.3f} s, slowest {max(pings_s):.3f} s")
     for link in first, second:
         assert mebibytes * MIB < link.bytes_down < mebibytes * MIB * 1.2
     if "asan" not in str(BIN):  # It holds on to what is freed.
