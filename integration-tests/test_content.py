@@ -245,6 +245,19 @@ def test_a_damaged_cache_gets_the_run_refused_and_then_heals(fleet):
     assert output(web) == "genuine"
 
 
+def test_a_relay_that_cannot_keep_a_file_is_named_and_no_other_source_is_tried(fleet):
+    top, upper, _, web = tiers(fleet)
+    top.write("base/first", "wanted")
+    assert top.returns("web", "cp.list_master") == {"web": ["first"]}
+    shutil.rmtree(cache(upper))
+    cache(upper).touch()
+    sources = f"source=[salt://first, {web.write('second', 'fallback')}]"
+    result = top.salt("web", "state.single", "file.managed", web.folder / "out", sources)
+    assert result.code != 0
+    assert "at relay upper" in result.text
+    assert output(web) is None
+
+
 def test_a_job_takes_its_files_from_the_top_that_issued_it(fleet):
     tops = [master(fleet, name) for name in ("east", "west")]
     web = fleet.agent("web", master(fleet, "lower", master(fleet, "upper", *tops)))
@@ -362,6 +375,22 @@ def test_a_template_is_stopped_at_the_time_limit(fleet):
     assert result.json["web"] == {"name": "web"}
     assert "pillar_timeout" in result.json["slow"]
     until(lambda: not is_running(int((fleet.folder / "pid").read_text())), "its command to end")
+
+
+def test_a_request_outlasts_a_reload_and_a_restart_of_the_master(fleet):
+    top, upper, *_ = tiers(fleet)
+    effect = Effect(fleet)
+    give_pillar(top, slow_for("web", effect.held_command))
+    with ThreadPoolExecutor() as pool:
+        jid = upper.submit("web", "pillar.items")
+        targeted = pool.submit(upper.returns, "-I", "name:new", "test.ping")
+        effect.wait_for_runs(2)
+        top.request("reload")
+        top.stop()
+        give_pillar(top, "name: new")
+        top.start()
+    assert targeted.result() == {"web": True}
+    assert until(lambda: upper.lookup(jid)) == {"web": {"name": "new"}}
 
 
 def test_a_pillar_worker_that_dies_fails_one_request(fleet):

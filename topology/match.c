@@ -45,9 +45,12 @@ const struct value *matcher_exact_names(const struct matcher *matcher) {
     return matcher->exact_names;
 }
 
+static bool has_operands(const struct term *term) {
+    return term->kind == TERM_AND || term->kind == TERM_OR || term->kind == TERM_NOT;
+}
+
 static struct term *operands_of(const struct term *term) {
-    bool has_operands = term->kind == TERM_AND || term->kind == TERM_OR || term->kind == TERM_NOT;
-    return has_operands ? term->operands : NULL;
+    return has_operands(term) ? term->operands : NULL;
 }
 
 static bool is_about_pillar(const struct term *term) {
@@ -181,7 +184,7 @@ static enum match_truth test_given(struct matcher *matcher, struct term *term,
         *verdicts = str_slice(*verdicts, 1, verdicts->len);
         return matched ? MATCH_TRUE : MATCH_FALSE;
     }
-    if (!operands_of(term))
+    if (!has_operands(term))
         return test(matcher, term, subject) ? MATCH_TRUE : MATCH_FALSE;
     enum match_truth truth = term->kind == TERM_AND ? MATCH_TRUE : MATCH_FALSE;
     for (struct term *operand = term->operands; operand; operand = operand->next) {

@@ -215,7 +215,8 @@ static struct compiler *find_idle(const struct pillar_pool *pool, bool *has_room
 static void on_dispatch(TIMER_PARAMS) {
     struct pillar_pool *pool = data;
     struct error err;
-    for (struct pillar_task *task; (task = TAILQ_FIRST(&pool->queue));) {
+    for (struct pillar_task *task = TAILQ_FIRST(&pool->queue), *next; task; task = next) {
+        next = TAILQ_NEXT(task, in_queue);
         bool has_room = true;
         struct compiler *compiler = find_idle(pool, &has_room);
         if (compiler || (has_room && (compiler = hire(pool, &err)))) {

@@ -15,6 +15,7 @@
 enum {
     MAX_TRANSFERS = 512,
     FIRST_WINDOW = 2,
+    RTT_US_PER_CHUNK = 2000, /* Allows about 32 MB/s over a distance. */
     PROBE_MS = 3000,
     /* Chunks on order in all, past which a transfer gets one at a time. They fit a link's queue. */
     AGENT_ORDERS = 24,
@@ -81,21 +82,27 @@ static void send_lack(const struct transfers *transfers, struct session *session
                                              .data = site_short_reason(reason)}});
 }
 
+/* Pings wait behind whatever is in flight, so a child gets no more than its distance calls for. */
+static int64_t window_for(const struct children *children, const struct session *session) {
+    int64_t needed = FIRST_WINDOW + session->status.rtt_us / RTT_US_PER_CHUNK;
+    int64_t share = session->link.to_relay ? needed : SERVED_CHUNKS / (int64_t)children->count;
+    int64_t window = MIN(needed, share);
+    return window < 1 ? 1 : MIN(window, CHUNK_WINDOW_MAX);
+}
+
 static void send_chunk(const struct transfers *transfers, struct session *session,
                        const struct blob *blob, int fd, int64_t index) {
     struct children *children = &subtree_of(transfers)->children;
     char bytes[CHUNK_BYTES];
     size_t len = chunk_bytes(blob, index);
-    size_t share = session->link.to_relay ? CHUNK_WINDOW_MAX : SERVED_CHUNKS / children->count;
     if (pread(fd, bytes, len, index * CHUNK_BYTES) != (ssize_t)len)
         send_lack(transfers, session, blob, SETBACK_GONE, STR("a master could not read it"));
     else
-        children_send(
-            children, session,
-            &(struct message){.type = MESSAGE_CHUNK,
-                              .blob = {blob_name(blob), index,
-                                       .window = (int64_t)MAX(MIN(share, CHUNK_WINDOW_MAX), 1),
-                                       .data = str_bytes(bytes, len)}});
+        children_send(children, session,
+                      &(struct message){.type = MESSAGE_CHUNK,
+                                        .blob = {blob_name(blob), index,
+                                                 .window = window_for(children, session),
+                                                 .data = str_bytes(bytes, len)}});
 }
 
 /* NULL unless it is a child that is connected and has chunks on order. */
