@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/str.h"
 
+#include <assert.h>
+
 struct buf {
     char *data;
     size_t len, cap;
@@ -21,6 +23,7 @@ static inline char *buf_reserve(struct buf *buf, size_t extra) {
 
 static inline void buf_add(struct buf *buf, struct str s) {
     if (s.len) {
+        assert(s.data);
         memcpy(buf_reserve(buf, s.len), s.data, s.len);
         buf->len += s.len;
     }
@@ -44,6 +47,6 @@ void buf_repeat(struct buf *buf, char c, size_t count);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 /* The contents, terminated. Valid until the buffer next changes. */
-const char *buf_text(struct buf *buf);
+RETURNS_NONNULL const char *buf_text(struct buf *buf);
 /* Removes the first `count` bytes. O(len). */
 void buf_consume(struct buf *buf, size_t count);

@@ -8,7 +8,7 @@
 static void compose(struct error *err, const char *cause, const char *format, va_list args) {
     CLEANUP(buf_free) struct buf text = {0};
     buf_vprintf(&text, format, args);
-    if (cause)
+    if (*cause)
         buf_printf(&text, ": %s", cause);
     const char *whole = buf_text(&text);
     int half = sizeof err->text / 2 - 4;
@@ -22,7 +22,7 @@ static void compose(struct error *err, const char *cause, const char *format, va
 void error_format(struct error *err, int code, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, "", format, args);
     va_end(args);
     err->code = code;
 }

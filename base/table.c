@@ -43,13 +43,14 @@ static void place(struct table *table, void *item, uint32_t hash) {
 }
 
 static void grow(struct table *table) {
-    struct table larger = {.key_of = table->key_of, .cap = table->cap ? 2 * table->cap : 8};
-    larger.slots = xcalloc(larger.cap, sizeof *larger.slots);
-    for (size_t at = 0; at < table->cap; at++)
-        if (table->slots[at].hash)
-            place(&larger, table->slots[at].item, table->slots[at].hash);
-    table_free(table);
-    *table = larger;
+    struct table old = *table;
+    table->cap = old.cap ? 2 * old.cap : 8;
+    table->slots = xcalloc(table->cap, sizeof *table->slots);
+    table->len = 0;
+    for (size_t at = 0; at < old.cap; at++)
+        if (old.slots[at].hash)
+            place(table, old.slots[at].item, old.slots[at].hash);
+    free(old.slots);
 }
 
 void table_add(struct table *table, void *item) {

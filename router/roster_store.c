@@ -27,9 +27,9 @@ static const char *const statements[] = {
     [DELETE_NODE] = "DELETE FROM nodes WHERE rank = ?",
     [PUT_CARD] = "REPLACE INTO cards VALUES (?, ?, ?, ?, ?)",
     [ALL_KEYS] = "SELECT address, key, link_key, state FROM keys",
-    [ALL_NODES] = "SELECT rank, address, key, routes, saved_ms, pair, pair_generation,"
-                  " serial, version, grains, signature"
-                  " FROM nodes LEFT JOIN cards USING (rank) ORDER BY rank",
+    [ALL_NODES] = ("SELECT rank, address, key, routes, saved_ms, pair, pair_generation,"
+                   " serial, version, grains, signature"
+                   " FROM nodes LEFT JOIN cards USING (rank) ORDER BY rank"),
 };
 
 /* The ages in `routes` count from `saved_ms`. `pair` goes with one of our keys, named by its start.
