@@ -128,8 +128,8 @@ struct value *content_compile_pillar(struct arena *arena, const struct conf *con
     content->scope =
         (struct content_scope){.saltenv = request->saltenv, .pillarenv = request->pillarenv};
     content->is_compiling = true;
-    content->files = roots_new(arena, value_get(conf->settings, "pillar_roots"), NULL, err);
-    struct renderer *renderer = content->files ? content_renderer(ctx, err) : NULL;
+    content->files = roots_for_pillar(arena, value_get(conf->settings, "pillar_roots"));
+    struct renderer *renderer = content_renderer(ctx, err);
     return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
 }
 

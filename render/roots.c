@@ -21,6 +21,7 @@ struct roots {
     const struct value *by_env;
     const struct value *ignore_globs;
     struct regex **ignore_regexes; /* Ends in NULL. */
+    bool refuses_escapes;
 };
 
 /* Salt takes a lone string wherever it takes a list of them. */
@@ -29,7 +30,7 @@ static const char *nth_text(const struct value *texts, size_t n) {
         texts = n < texts->list.len ? texts->list.items[n] : NULL;
     else if (n > 0)
         return NULL;
-    return value_is(texts, VALUE_STR) ? texts->str.data : NULL;
+    return texts && texts->type == VALUE_STR ? texts->str.data : NULL;
 }
 
 static bool is_ignored(const struct roots *roots, const char *path) {
@@ -131,6 +132,8 @@ static int roots_open(void *data, const char *env, const char *path, int *fd, st
         int found = is_ignored(roots, full) ? 0 : resolve(roots, env, full, &real, err);
         if (found < 0)
             return -1;
+        if (!found && real && roots->refuses_escapes)
+            return error_set(err, "%s leads out of the roots", full);
         if (found && (*fd = open_regular(real)) >= 0) {
             if (location)
                 buf_add_text(location, full);
@@ -285,12 +288,24 @@ static struct value *roots_environments(void *data, struct arena *arena, UNUSED 
     return names;
 }
 
-struct files *roots_new(struct arena *arena, const struct value *roots,
-                        const struct value *settings, struct error *err) {
+static struct roots *ignoring_nothing(struct arena *arena, const struct value *roots) {
     static const struct files_ops ops = {roots_environments, roots_list, roots_open, roots_info};
     struct roots *self = arena_alloc(arena, sizeof *self);
     self->files = (struct files){&ops, self};
     self->by_env = value_is(roots, VALUE_MAP) ? roots : value_map(arena);
+    self->ignore_regexes = arena_array(arena, 1, sizeof *self->ignore_regexes);
+    return self;
+}
+
+struct files *roots_for_pillar(struct arena *arena, const struct value *roots) {
+    struct roots *self = ignoring_nothing(arena, roots);
+    self->refuses_escapes = true;
+    return &self->files;
+}
+
+struct files *roots_new(struct arena *arena, const struct value *roots,
+                        const struct value *settings, struct error *err) {
+    struct roots *self = ignoring_nothing(arena, roots);
     self->ignore_globs = value_get(settings, "file_ignore_glob");
     const struct value *patterns = value_get(settings, "file_ignore_regex");
     size_t count = 0;

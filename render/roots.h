@@ -12,3 +12,6 @@
  * Fails on a bad regular expression. */
 struct files *roots_new(struct arena *arena, const struct value *roots,
                         const struct value *settings, struct error *err);
+/* The same with no settings, but opening a link that leads out of the roots fails: a top file that
+ * passed for absent would leave the pillar empty. */
+RETURNS_NONNULL struct files *roots_for_pillar(struct arena *arena, const struct value *roots);

@@ -190,8 +190,9 @@ static void see_to_pillar(const struct visit *visit) {
     else if (visit->asker->serial < visit->ask->ask.serial) /* Its grains are on their way. */
         send_notice(visit, SETBACK_WAIT, "");
     else if ((matter = take_on(visit, question)))
-        matter->task = pillar_pool_submit(
-            desk->pool, visit->asker, str_bytes(matter->question, question.len), on_answer, matter);
+        matter->task =
+            pillar_pool_submit(desk->pool, PILLAR_FOR_AGENT, visit->asker,
+                               str_bytes(matter->question, question.len), on_answer, matter);
 }
 
 static void see_to_verdicts(const struct visit *visit) {
@@ -212,7 +213,8 @@ static void see_to(struct visit *visit, struct arena *arena) {
     if (from_relay || ask->ask.question.len <= PLAIN_QUESTION_MAX_BYTES)
         visit->question = unpack_value(arena, ask->ask.question, &ignored);
     const struct value *want = value_get(visit->question, "want");
-    if (value_is_text(want, "files"))
+    if (value_is_text(want, "files") &&
+        strlen(value_get_text(visit->question, "env", "")) <= NAME_MAX_BYTES)
         see_to_files(visit);
     else if (value_is_text(want, "pillar") && !from_relay)
         see_to_pillar(visit);

@@ -116,7 +116,8 @@ struct hearing *hearing_start(const struct site *site, struct pillar_pool *pool,
         if (refusal)
             on_judged(matter, SETBACK_FAILED, str_of(refusal));
         else
-            matter->task = pillar_pool_submit(pool, agent, packed, on_judged, matter);
+            matter->task =
+                pillar_pool_submit(pool, PILLAR_FOR_TARGET, agent, packed, on_judged, matter);
     }
     count_down(hearing);
     return hearing;

@@ -17,6 +17,7 @@ enum {
     TARGET_MAX_BYTES = 192 << 10, /* With the names of one batch, it fits a question. */
     REPEAT_MS = 1000,
     SILENCE_MS = 10 * 1000,
+    SUBJECT_MS = 1000, /* What a relay gets for each agent, on top of twice `pillar_timeout`. */
 };
 
 struct subject {
@@ -34,7 +35,7 @@ struct batch {
     struct str relay, trust; /* With no relay, it is for this master or one above. */
     struct hearing *hearing;
     struct ask *ask;
-    int64_t nonce, heard_ms, attempt;
+    int64_t nonce, heard_ms, due_ms, attempt;
     struct str query; /* Sealed. */
     struct event *timer;
 };
@@ -43,7 +44,8 @@ struct inquiry {
     struct inquiries *inquiries;
     struct arena *arena;
     struct value *question, *verdicts;
-    struct value *unsent;   /* Batches that can still grow, by relay or trust list. */
+    /* Batches that can still grow. They are apart since an agent may give any bytes as its list. */
+    struct value *unsent_by_relay, *unsent_by_trust;
     struct value *lineages; /* Of relays, by address. */
     LIST_HEAD(, batch) batches;
     struct event *advance;
@@ -108,14 +110,15 @@ static void on_answer(void *data, enum setback setback, struct str bytes) {
 
 static void enlist(struct inquiry *inquiry, struct subject *subject, struct str relay) {
     struct arena *arena = inquiry->arena;
+    struct value *unsent = relay.len ? inquiry->unsent_by_relay : inquiry->unsent_by_trust;
     struct str key = relay.len ? relay : subject->trust;
-    const struct value *found = value_find_str(inquiry->unsent, key);
+    const struct value *found = value_find_str(unsent, key);
     struct batch *batch = found ? found->object.data : NULL;
     if (!batch || batch->len == HEARING_MAX_AGENTS) {
         batch = arena_alloc(arena, sizeof *batch);
         *batch = (struct batch){inquiry, .relay = relay, .trust = subject->trust};
         LIST_INSERT_HEAD(&inquiry->batches, batch, in_inquiry);
-        value_put(inquiry->unsent, value_str(arena, key), value_object(arena, NULL, batch));
+        value_put(unsent, value_str(arena, key), value_object(arena, NULL, batch));
     }
     batch->subjects =
         arena_grow(arena, batch->subjects, batch->len, &batch->cap, sizeof(struct subject *));
@@ -171,6 +174,11 @@ static void on_repeat(TIMER_PARAMS) {
         on_answer(batch, SETBACK_CUT_OFF,
                   str_of(arena_printf(batch->inquiry->arena, "%s %.*s does not answer",
                                       ADDRESS_ARG(batch->relay))));
+    } else if (clock_monotonic_ms() > batch->due_ms) {
+        on_answer(batch, SETBACK_FAILED,
+                  str_of(arena_printf(batch->inquiry->arena,
+                                      "%s %.*s takes longer than pillar_timeout allows",
+                                      ADDRESS_ARG(batch->relay))));
     } else {
         children_send_note(&pump_enter(batch->inquiry->inquiries->site->pump)->subtree->children,
                            relay, MESSAGE_QUERY, batch->attempt++, batch->query);
@@ -193,6 +201,8 @@ static void query_relay(struct batch *batch, const struct value *question) {
                   pair, true);
     batch->query = arena_str(batch->inquiry->arena, buf_str(&sealed));
     batch->heard_ms = clock_monotonic_ms();
+    batch->due_ms = batch->heard_ms + 2 * inquiries->site->conf->pillar_timeout_ms +
+                    (int64_t)batch->len * SUBJECT_MS;
     batch->timer = evtimer_new(inquiries->site->pump->base, on_repeat, batch);
     table_add(&inquiries->by_nonce, batch);
     event_active(batch->timer, EV_TIMEOUT, 0);
@@ -243,7 +253,8 @@ static void send_batch(struct batch *batch) {
 static void on_advance(TIMER_PARAMS) {
     struct inquiry *inquiry = data;
     struct batch *batch;
-    inquiry->unsent = value_map(inquiry->arena);
+    inquiry->unsent_by_relay = value_map(inquiry->arena);
+    inquiry->unsent_by_trust = value_map(inquiry->arena);
     LIST_FOREACH (batch, &inquiry->batches, in_inquiry)
         if (!batch->timer && !batch->hearing && !batch->ask)
             send_batch(batch);
@@ -299,16 +310,12 @@ struct inquiry *inquiry_start(struct inquiries *inquiries, struct arena *arena,
     if (!question)
         return NULL;
     struct inquiry *inquiry = arena_alloc(arena, sizeof *inquiry);
-    *inquiry =
-        (struct inquiry){inquiries,
-                         arena,
-                         question,
-                         value_map(arena),
-                         value_map(arena),
-                         value_map(arena),
-                         .advance = evtimer_new(inquiries->site->pump->base, on_advance, inquiry),
-                         .done = done,
-                         .data = data};
+    *inquiry = (struct inquiry){
+        inquiries,        arena,
+        question,         value_map(arena),
+        value_map(arena), value_map(arena),
+        value_map(arena), .advance = evtimer_new(inquiries->site->pump->base, on_advance, inquiry),
+        .done = done,     .data = data};
     arena_defer(arena, release, inquiry);
     for (size_t i = 0; i < selection->undecided_len; i++)
         add_agent(inquiry, selection->undecided[i]);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_TRUST_LISTS = 64, /* Past this, a new one replaces the newest. */
+    MAX_TRUST_LISTS = 64,   /* Past this, a new one replaces the newest. */
+    MAX_ENVIRONMENTS = 256, /* Past this, one that is asked for by name is not added. */
     FILE_MAX_BYTES = 64 << 20,
 };
 
@@ -86,7 +87,8 @@ static const struct value *laid_over(struct arena *arena, const struct value *be
     struct value *after = before ? value_copy(arena, before) : value_map(arena);
     for (size_t i = 0; i < listing->map.len; i++) {
         struct value_entry entry = listing->map.entries[i];
-        if (value_truthy(entry.value) || value_find(after, entry.key))
+        if ((value_truthy(entry.value) && after->map.len < MAX_ENVIRONMENTS) ||
+            value_find(after, entry.key))
             value_put(after, entry.key, entry.value);
     }
     return after;

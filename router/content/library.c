@@ -7,6 +7,11 @@
 
 #include <stdlib.h>
 
+enum {
+    /* Of environments that the config does not name. Under "__env__", any agent can add one. */
+    MAX_UNNAMED = 64
+};
+
 struct holding {
     char *env;
     struct shelf *shelf;
@@ -14,7 +19,7 @@ struct holding {
 
 struct library {
     const struct site *site;
-    struct holding *holdings;
+    struct holding *holdings; /* The last walked comes last. */
     size_t len, cap;
     struct background *walking;
     void (*done)(void *data, const struct value *problems);
@@ -78,13 +83,25 @@ static void free_walk(void *state) {
     arena_free(walk->arena);
 }
 
+static void discard(struct library *library, struct holding *holding) {
+    free(holding->env);
+    shelf_release(holding->shelf);
+    size_t later = --library->len - (size_t)(holding - library->holdings);
+    memmove(holding, holding + 1, later * sizeof *holding);
+}
+
+/* A job that was still fetching from one lists it again. */
+static void discard_surplus(struct library *library) {
+    for (size_t i = library->len, unnamed = 0; i-- > 0;)
+        if (!value_get(library->site->conf->file_roots, library->holdings[i].env) &&
+            ++unnamed > MAX_UNNAMED)
+            discard(library, &library->holdings[i]);
+}
+
 static void replace(struct library *library, const char *env, struct shelf *shelf) {
     struct holding *holding = find(library, env);
-    if (holding) {
-        free(holding->env);
-        shelf_release(holding->shelf);
-        *holding = library->holdings[--library->len];
-    }
+    if (holding)
+        discard(library, holding);
     if (!shelf)
         return;
     library->holdings = xgrow(library->holdings, library->len, &library->cap, sizeof *holding);
@@ -99,6 +116,7 @@ static void on_walked(void *data, void *state) {
         if (!value_get(walk->problems, walk->visits[i].env))
             replace(library, walk->visits[i].env, walk->visits[i].after);
     library->done(library->data, walk->problems);
+    discard_surplus(library);
 }
 
 static struct value *copy_ignores(struct arena *arena, const struct value *settings) {

@@ -21,6 +21,7 @@ enum {
 
 struct pillar_task {
     struct pillar_pool *pool;
+    enum pillar_lane lane;
     TAILQ_ENTRY(pillar_task) in_queue;
     struct compiler *compiler; /* NULL while it is queued. */
     struct node *agent;
@@ -43,7 +44,8 @@ struct compiler {
 
 struct pillar_pool {
     const struct site *site;
-    TAILQ_HEAD(, pillar_task) queue;
+    TAILQ_HEAD(, pillar_task) queues[PILLAR_FOR_TARGET + 1];
+    enum pillar_lane last_lane;
     LIST_HEAD(, compiler) compilers;
     int64_t count, cores;
     struct event *dispatch, *child_ended;
@@ -61,7 +63,7 @@ static bool has_top(const struct files *roots, const char *env, const struct con
 bool pillar_is_here(const struct conf *conf, const char *pillarenv) {
     struct error ignored;
     CLEANUP(arena_freep) struct arena *arena = arena_new();
-    const struct files *roots = roots_new(arena, conf->pillar_roots, NULL, &ignored);
+    const struct files *roots = roots_for_pillar(arena, conf->pillar_roots);
     const struct value *envs = files_environments(roots, arena, &ignored);
     for (size_t i = 0; i < envs->list.len; i++)
         if (has_top(roots, envs->list.items[i]->str.data, conf))
@@ -76,7 +78,7 @@ void pillar_task_cancel(struct pillar_task *task) {
     if (task->compiler)
         task->compiler->task = NULL;
     else
-        TAILQ_REMOVE(&task->pool->queue, task, in_queue);
+        TAILQ_REMOVE(&task->pool->queues[task->lane], task, in_queue);
     node_release(task->agent);
     free(task);
 }
@@ -182,7 +184,8 @@ static struct compiler *hire(struct pillar_pool *pool, struct error *err) {
 }
 
 static void assign(struct compiler *compiler, struct pillar_task *task) {
-    TAILQ_REMOVE(&task->pool->queue, task, in_queue);
+    TAILQ_REMOVE(&task->pool->queues[task->lane], task, in_queue);
+    task->pool->last_lane = task->lane;
     task->compiler = compiler;
     compiler->task = task;
     compiler->busy = true;
@@ -212,30 +215,41 @@ static struct compiler *find_idle(const struct pillar_pool *pool, bool *has_room
     return NULL;
 }
 
-static void on_dispatch(TIMER_PARAMS) {
-    struct pillar_pool *pool = data;
-    struct error err;
-    for (struct pillar_task *task = TAILQ_FIRST(&pool->queue), *next; task; task = next) {
-        next = TAILQ_NEXT(task, in_queue);
-        bool has_room = true;
-        struct compiler *compiler = find_idle(pool, &has_room);
-        if (compiler || (has_room && (compiler = hire(pool, &err)))) {
-            assign(compiler, task);
-        } else if (has_room && !pool->count) {
-            fail(task, err.text);
-        } else {
-            timer_start(pool->dispatch, HELD_UP_MS);
-            return;
-        }
-    }
+static struct pillar_task *first_task(const struct pillar_pool *pool) {
+    return TAILQ_FIRST(&pool->queues[!pool->last_lane])
+               ?: TAILQ_FIRST(&pool->queues[pool->last_lane]);
 }
 
-struct pillar_task *pillar_pool_submit(struct pillar_pool *pool, struct node *agent,
-                                       struct str question, answer_handler *handler, void *data) {
+static void on_dispatch(TIMER_PARAMS) {
+    struct pillar_pool *pool = data;
+    struct pillar_task *task = first_task(pool);
+    if (!task)
+        return;
+    struct error err;
+    bool has_room = true;
+    struct compiler *compiler = find_idle(pool, &has_room);
+    if (compiler || (has_room && (compiler = hire(pool, &err)))) {
+        assign(compiler, task);
+    } else if (has_room && !pool->count) {
+        fail(task, err.text);
+    } else {
+        timer_start(pool->dispatch, HELD_UP_MS);
+        return;
+    }
+    event_active(pool->dispatch, EV_TIMEOUT, 0);
+}
+
+struct pillar_task *pillar_pool_submit(struct pillar_pool *pool, enum pillar_lane lane,
+                                       struct node *agent, struct str question,
+                                       answer_handler *handler, void *data) {
     struct pillar_task *task = xmalloc(sizeof *task);
-    *task = (struct pillar_task){pool, .agent = node_hold(agent), .question = question,
-                                 .handler = handler, .data = data};
-    TAILQ_INSERT_TAIL(&pool->queue, task, in_queue);
+    *task = (struct pillar_task){pool,
+                                 .lane = lane,
+                                 .agent = node_hold(agent),
+                                 .question = question,
+                                 .handler = handler,
+                                 .data = data};
+    TAILQ_INSERT_TAIL(&pool->queues[lane], task, in_queue);
     event_active(pool->dispatch, EV_TIMEOUT, 0);
     return task;
 }
@@ -265,7 +279,8 @@ struct pillar_pool *pillar_pool_new(const struct site *site) {
     *pool = (struct pillar_pool){site, .cores = sysconf(_SC_NPROCESSORS_ONLN),
                                  .dispatch = evtimer_new(base, on_dispatch, pool),
                                  .child_ended = evsignal_new(base, SIGCHLD, on_child_ended, pool)};
-    TAILQ_INIT(&pool->queue);
+    for (size_t i = 0; i < COUNT_OF(pool->queues); i++)
+        TAILQ_INIT(&pool->queues[i]);
     return pool;
 }
 

@@ -1,4 +1,4 @@
-/* A node's config for fuzzers, rooted in a temporary folder that goes when the process exits. */
+/* A node's config for tests, rooted in a temporary folder that goes when the process exits. */
 #pragma once
 #include "conf/conf.h"
 
