@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import resource
 import socket
 
@@ -216,4 +217,8 @@ def test_full_disk_refuses_jobs_loses_nothing_and_heals(fleet, effect, victim):
     assert len(until(lambda: top.lookup(jid), "the held result")["web1"]) == 2 << 20
     until(lambda: top.salt("web1", "cmd.run", "true").code == 0, "jobs to run again")
     assert effect.runs == 1
+    # The job that was under way when the disk filled is reported as pending, and may have run.
+    if pending := re.search(r"lookup_jid (\d{20})", result.text):
+        until(lambda: not top.request("jobs", open=True), "the pending job to end")
+        accepted += top.lookup(pending[1]).get("web1") == ""
     assert (refused.read_text() if refused.exists() else "").count("x") == accepted

@@ -38,7 +38,7 @@ def test_tutorial(fleet):
 
 
 def check_demo(output):
-    assert len(re.findall(r"^\S+: True$", output, re.MULTILINE)) == 10
+    assert len(re.findall(r"^\S+: True\r?$", output, re.MULTILINE)) == 10
     assert "us-b-web1 is a web server. Ask ops-us@example.test." in output
     assert re.search(r"us-b.*full", output)
     assert not Path(re.search(r"/tmp/mangrove-demo-\w+", output)[0]).exists()
