@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import signal
 import statistics
@@ -70,7 +71,8 @@ class Bench:
         line = f"  {work:46}{ours!s:28}"
         name, theirs = peer
         if theirs:
-            ratio = theirs.median / ours.median if at_least else ours.median / theirs.median
+            over, under = (theirs, ours) if at_least else (ours, theirs)
+            ratio = over.median / under.median if under.median else math.inf
             line += f"{name}: {theirs}; ratio {ratio:.3g}"
             if at_least or at_most:
                 met = ratio >= at_least if at_least else ratio <= (at_most or 0)

@@ -44,7 +44,7 @@ def job_stream(top: Node, agents: int, seconds: float) -> Figure:
 
 def answering(top: Node) -> int:
     with contextlib.suppress(ValueError, OSError):
-        answers = json.loads(top.salt("-t", "2", "*", "test.ping").stdout)
+        answers = json.loads(top.salt("-t", "30", "*", "test.ping").stdout)
         return sum(answer is True for answer in answers.values())
     return 0
 
@@ -60,7 +60,7 @@ def measure(bench: Bench, bin_dir: Path, agents: int, relays: int, runs: int) ->
         ]
         pids = {node: fleet.spawn(*node.argv(f"salt-{node.kind}")).pid for node in fleet.nodes}
         solo = fleet.masterless(file_roots=roots)
-        time.sleep(0 if relays else 2 * agents)  # Pings would only slow Salt's start.
+        time.sleep(0 if relays else 1.5 * agents)  # Pings would only slow Salt's start.
         wait_until(lambda: answering(top) == agents, "the agents")
 
         idle_s = bench.size(12, 1)

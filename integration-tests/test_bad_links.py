@@ -163,6 +163,18 @@ def test_a_child_that_gives_no_credit_holds_little_and_loses_its_link(top, peers
     honest.link.sync()
 
 
+def test_heartbeats_do_not_keep_a_link_that_gives_no_credit(fleet, peers):
+    top = fleet.master("top", log_level="info", heartbeat_interval=2)
+    miser = peers.child("miser", top)
+    miser.join().sync()
+    miser.link.gives_credit = False
+    for number in range(4):
+        publish(top, "miser", "cmd.run", f"{number:1040000}", timeout_ms=300)
+    ping = Message("PING", 1, 0, 0)
+    until(lambda: miser.link.send(ping) or top.log_lines("miser left: the link went silent"))
+    assert stats(top)["queued_bytes"] == 0
+
+
 def test_a_parent_that_floods_and_gives_no_credit_loses_its_link(top, fleet, peers):
     parent = peers.parent()
     parent.welcomes = False

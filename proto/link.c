@@ -104,6 +104,10 @@ bool link_has_credit(const struct link *link) {
     return lane_has_credit(link, LANE_URGENT);
 }
 
+bool link_is_starved(const struct link *link) {
+    return link->queued_bytes && !link->credited && !lane_has_credit(link, LANE_BULK);
+}
+
 static void add_compressed(struct link *link, struct buf *frame, struct str messages) {
     if (!link->deflater) {
         link->deflater = ZSTD_createCCtx();
@@ -196,6 +200,7 @@ int link_receive(struct link *link, struct str frame, struct unpacker *messages,
     if (fresh.frames > out.frames || fresh.bytes > out.bytes)
         return error_set(err, "an acknowledgement of more than was sent");
     link->acknowledged = acknowledged;
+    link->credited = fresh.frames > 0;
     link->pool->held_bytes -= fresh.bytes;
 
     *messages = (struct unpacker){.rest = str_slice(frame, HEADER_BYTES, frame.len)};

@@ -51,6 +51,7 @@ struct link {
     bool to_relay; /* A relay is at one end, as the child: compress, and queue more. */
     bool broken;   /* The transport refused a frame. */
     bool opened;
+    bool credited; /* The last frame received acknowledged something. */
     STAILQ_HEAD(, batch) lanes[LANE_COUNT];
     size_t queued_bytes;
     struct link_count sent, acknowledged, received, reported;
@@ -69,6 +70,8 @@ bool link_send(struct link *link, const struct message *message);
 bool link_forward(struct link *link, enum message_type type, struct str encoded);
 /* Whether a frame could leave now. */
 bool link_has_credit(const struct link *link);
+/* Whether messages wait for credit, and the last frame received gave none. */
+bool link_is_starved(const struct link *link);
 /* Sends `messages` as one frame, ahead of the queue, whatever the credit. */
 void link_send_now(struct link *link, struct str messages);
 /* Sends what the credit allows from the queue, or else an acknowledgement if one is due. */

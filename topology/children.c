@@ -325,7 +325,9 @@ void children_receive(struct children *children, struct session *session, struct
     }
     if (status < 0)
         children_expel(children, session, err.text);
-    if (session->child && !session->suspect_peer)
+    /* A child that talks but takes nothing is as good as silent, and holds memory that all share.
+     */
+    if (session->child && !session->suspect_peer && !link_is_starved(&session->link))
         set_deadline(children, session, HEARTBEATS_MISSED * session->heartbeat_ms);
     if (link_wants_flush(&session->link))
         mark_busy(children, session);
