@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import shutil
-import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -29,8 +28,6 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionstart():
-    # A shell ignores SIGINT in what it puts in the background, and commands would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not (BIN / "mangrove").exists():
         raise pytest.UsageError(f"{BIN} has no mangrove: run `make`, or set MANGROVE_BIN")
 

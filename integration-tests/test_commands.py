@@ -47,7 +47,8 @@ def top():
 
 
 def spawn(master, *args):
-    argv = master.argv("salt", *args)
+    # Tests that a shell has put in the background would pass SIGINT on as ignored.
+    argv = ["env", "--default-signal=INT", *master.argv("salt", *args)]
     return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
