@@ -38,7 +38,9 @@ add_layer(agent render)
 target_include_directories(agent SYSTEM PRIVATE ${archive_INCLUDE_DIRS} ${curl_INCLUDE_DIRS})
 add_layer(router agent PkgConfig::event Threads::Threads)
 target_include_directories(router SYSTEM PUBLIC ${sqlite_INCLUDE_DIRS} ${zmq_INCLUDE_DIRS})
-add_layer(cli router)
+add_layer(ops router)
+set(cli_test_libraries ops_testing)
+add_layer(cli ops)
 
 # One executable, and a relative link to it under each of Salt's names.
 set(bin ${PROJECT_BINARY_DIR}/bin)

@@ -64,6 +64,14 @@ static enum log_level level_or(const char *name, enum log_level fallback) {
     return name && log_level_parse(name, &level) ? level : fallback;
 }
 
+static void show_warning(void *cli, const char *text) {
+    cli_warn(cli, "%s", text);
+}
+
+static void flush_output(void *cli) {
+    output_flush(&((struct cli *)cli)->out);
+}
+
 int cli_start(struct cli *cli, enum conf_kind kind) {
     const struct general_options *general = &cli->general;
     if (output_check(&cli->out.options, &cli->err) < 0)
@@ -71,6 +79,9 @@ int cli_start(struct cli *cli, enum conf_kind kind) {
     log_to_console(level_or(general->log_level, LOG_LEVEL_WARNING));
     if (!(cli->conf = conf_load(kind, general->config_dir, &cli->err)))
         return -1;
+    cli->session = session_of(cli->arena, cli->conf, &cli->err);
+    cli->session.owner = (struct session_owner){
+        .context = cli, .warn = show_warning, .idle = flush_output, .lends_signals = true};
     log_to_console(level_or(general->log_level, cli->conf->log_level));
     enum log_level file_level = level_or(general->log_file_level, cli->conf->log_level_logfile);
     if (general->log_file && log_to_file(general->log_file, file_level, &cli->err) < 0)

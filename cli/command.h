@@ -1,7 +1,7 @@
 /* What every command shares: its options, config, output, and the one place that reports errors. */
 #pragma once
 #include "cli/output.h"
-#include "conf/conf.h"
+#include "ops/session.h"
 
 /* Salt's exit codes. */
 enum {
@@ -26,8 +26,8 @@ struct cli {
     const void *options; /* The command's own. */
     struct words operands;
     struct output out;
-    struct conf *conf;     /* Set by cli_start. */
-    struct client *client; /* Set by master_connect; the arena frees it. */
+    struct conf *conf;      /* Set by cli_start. */
+    struct session session; /* Likewise, though it is not yet connected. */
     struct error err;
 };
 

@@ -82,7 +82,8 @@ static int send_piece(struct transfer *transfer, struct arena *scratch, struct v
     value_set(request, "kwarg", piece);
     transfer->remaining = value_list(scratch);
     CLEANUP(job_free)
-    struct job job = {.cli = cli, .reader = {.visit = take_outcome, .visitor = transfer}};
+    struct job job = {.session = &cli->session,
+                      .reader = {.visit = take_outcome, .visitor = transfer}};
     transfer->job = &job;
     int result = job_run(&job, request);
     transfer->job = NULL;
@@ -193,7 +194,7 @@ static int run_copy(struct cli *cli) {
     for (size_t i = 0; i < sources.len; i++)
         if (stat(sources.items[i], &status) < 0)
             return error_errno(&cli->err, "reading %s", sources.items[i]);
-    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
         return -1;
     struct copying copying = {cli, .results = value_map(cli->arena)};
     int result = 0;

@@ -82,16 +82,16 @@ static int set_call(struct cli *cli, struct value *request) {
 
 static int preview(struct cli *cli, const struct value *job) {
     static const char *const fields[] = {"tgt", "tgt_type", "delimiter"};
-    struct value *request = master_request(cli, "match");
+    struct value *request = master_request(&cli->session, "match");
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (value_get(job, fields[i]))
             value_set(request, fields[i], value_get(job, fields[i]));
-    if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+    if (master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
         return -1;
-    struct value *reply = master_call_one(cli, request, VALUE_MAP);
+    struct value *reply = master_call_one(&cli->session, request, VALUE_MAP);
     if (!reply)
         return -1;
-    master_warnings(cli, reply);
+    master_warnings(&cli->session, reply);
     struct value *names = value_get(reply, "names");
     if (!items_of(names).len)
         return target_report_no_match(cli, value_list(cli->arena));
@@ -103,8 +103,8 @@ static int preview(struct cli *cli, const struct value *job) {
 static int publish(struct cli *cli, struct value *request) {
     const struct exec_options *options = cli->options;
     value_set_bool(request, "watch", !options->async);
-    CLEANUP(job_free) struct job job = {.cli = cli};
-    if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0 || job_publish(&job, request) < 0)
+    CLEANUP(job_free) struct job job = {.session = &cli->session};
+    if (master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0 || job_publish(&job, request) < 0)
         return -1;
     if (!job.jid)
         return target_report_no_match(cli, value_map(cli->arena));
@@ -112,7 +112,7 @@ static int publish(struct cli *cli, struct value *request) {
     if (options->async)
         output_say(&cli->out, "Executed command with job ID: %s\n", job.jid);
     else
-        exit_code = report_job(&job, value_get(request, "fun"), &options->report);
+        exit_code = report_job(cli, &job, value_get(request, "fun"), &options->report);
     return exit_code ?: (target_lacks_listed_name(&job, request) ? EXIT_FAILED : 0);
 }
 

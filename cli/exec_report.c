@@ -8,6 +8,7 @@ struct tally {
 };
 
 struct report {
+    struct cli *cli;
     struct job *job;
     const struct report_options *options;
     const struct outputter *form;
@@ -27,7 +28,7 @@ static void count(const struct report *report, struct tally *tally, struct str n
 
 /* Every agent sends much the same manuals, so each is kept once. */
 static void merge_docs(struct report *report, const struct value *docs) {
-    struct arena *arena = report->job->cli->arena;
+    struct arena *arena = report->cli->arena;
     for (size_t i = 0; i < docs->map.len; i++) {
         struct value_entry doc = docs->map.entries[i];
         if (!value_find(report->gathered, doc.key))
@@ -38,7 +39,7 @@ static void merge_docs(struct report *report, const struct value *docs) {
 static void show(struct report *report, const struct outcome *outcome) {
     struct job *job = report->job;
     bool streams = !report->gathered;
-    struct arena *arena = streams ? report->scratch : job->cli->arena;
+    struct arena *arena = streams ? report->scratch : report->cli->arena;
     struct value *data = streams ? value_map(arena) : report->gathered;
     struct value *value = outcome->value ?: outcome_describe(arena, outcome, job->jid, job->pure);
     if (!report->merges_docs)
@@ -46,9 +47,9 @@ static void show(struct report *report, const struct outcome *outcome) {
     else if (value->type == VALUE_MAP)
         merge_docs(report, value);
     else if (value->type == VALUE_STR)
-        cli_warn(job->cli, "%.*s: %s", STR_ARG(outcome->name), value->str.data);
+        cli_warn(report->cli, "%.*s: %s", STR_ARG(outcome->name), value->str.data);
     if (streams) {
-        output_print(&job->cli->out, outcome->value ? report->form : NULL, data,
+        output_print(&report->cli->out, outcome->value ? report->form : NULL, data,
                      !outcome->value || outcome->retcode);
         arena_reset(arena);
     }
@@ -68,7 +69,7 @@ static void on_outcome(void *visitor, const struct outcome *outcome) {
 
 static void print_summary(struct report *report) {
     static const char rule[] = "-------------------------------------------";
-    struct output *out = &report->job->cli->out;
+    struct output *out = &report->cli->out;
     output_say(out, "\n\n%s\nSummary\n%s\n", rule, rule);
     output_say(out, "# of minions targeted: %" PRId64 "\n", report->job->targets);
     output_say(out, "# of minions returned: %" PRId64 "\n", report->returned);
@@ -81,8 +82,8 @@ static void print_summary(struct report *report) {
     output_say(out, "%s\n", rule);
 }
 
-static void print_heading(const struct job *job, const struct report_options *options) {
-    struct output *out = &job->cli->out;
+static void print_heading(struct output *out, const struct job *job,
+                          const struct report_options *options) {
     if (options->verbose)
         output_say(out, "Executing job with jid %s\n%s\n\n", job->jid,
                    "-------------------------------------------");
@@ -93,19 +94,20 @@ static void print_heading(const struct job *job, const struct report_options *op
 static int conclude(struct report *report) {
     struct job *job = report->job;
     /* As in Salt, a summary never spoils a form that was asked for by name. */
-    if (report->options->summary && !job->cli->out.options.format)
+    if (report->options->summary && !report->cli->out.options.format)
         print_summary(report);
     if (!report->worst_code)
         return 0;
-    cli_warn(job->cli, "of %" PRId64 " targeted, %" PRId64 " failed and %" PRId64 " did not return",
+    cli_warn(report->cli,
+             "of %" PRId64 " targeted, %" PRId64 " failed and %" PRId64 " did not return",
              job->targets, report->failed.count, report->silent.count);
     return job->batched ? report->worst_code : EXIT_FAILED; /* Salt's rule. */
 }
 
-int report_job(struct job *job, const struct value *fun, const struct report_options *options) {
-    struct cli *cli = job->cli;
+int report_job(struct cli *cli, struct job *job, const struct value *fun,
+               const struct report_options *options) {
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
-    struct report report = {.job = job, .options = options, .scratch = scratch};
+    struct report report = {.cli = cli, .job = job, .options = options, .scratch = scratch};
     report.merges_docs = value_is_text(fun, "sys.doc");
     report.form = report.merges_docs ? outputter_find("doc") : outputter_for_function(fun);
     if (report.merges_docs || options->gather)
@@ -113,7 +115,7 @@ int report_job(struct job *job, const struct value *fun, const struct report_opt
     job->reader = (struct outcome_reader){.visit = on_outcome, .visitor = &report};
     job->reader.keep = options->gather && !report.merges_docs ? cli->arena : NULL;
 
-    print_heading(job, options);
+    print_heading(&cli->out, job, options);
     int result = job_follow(job);
     if (report.gathered) {
         value_sort_keys(report.gathered);

@@ -1,10 +1,12 @@
 /* What `salt` prints as a job's outcomes arrive, and the exit code that they add up to. */
 #pragma once
-#include "cli/job.h"
+#include "cli/command.h"
+#include "ops/job.h"
 
 struct report_options {
     bool gather, summary, verbose, show_jid, hide_silent;
 };
 
 /* Follows a job that was published, and returns the exit code, or -1. */
-int report_job(struct job *job, const struct value *fun, const struct report_options *options);
+int report_job(struct cli *cli, struct job *job, const struct value *fun,
+               const struct report_options *options);

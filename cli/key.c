@@ -1,6 +1,6 @@
 /* salt-key. Its listings, prompts and confirmations are Salt's, because scripts read them. */
 #include "cli/commands.h"
-#include "cli/key_listing.h"
+#include "ops/key_listing.h"
 
 enum action {
     LIST,
@@ -77,19 +77,6 @@ struct task {
     unsigned states;
 };
 
-static unsigned states_named(const char *word) {
-    struct str given = str_of(word);
-    if (str_starts_with(given, STR("all")))
-        return KEY_STATES_ALL;
-    if (str_starts_with(given, STR("pre")) || str_starts_with(given, STR("pend")) ||
-        str_starts_with(given, STR("un")))
-        return KEY_STATE_BIT(CENSUS_PENDING);
-    for (int state = 0; state < CENSUS_STATES; state++)
-        if (strncmp(word, state_words[state], 3) == 0)
-            return KEY_STATE_BIT(state);
-    return 0;
-}
-
 static unsigned states_to_change(const struct key_options *options, const struct verb *verb) {
     unsigned states = KEY_STATE_BIT(CENSUS_PENDING);
     for (int state = 0; state < CENSUS_STATES; state++)
@@ -111,7 +98,7 @@ static int read_task(struct cli *cli, struct task *task) {
         return cli_misuse(cli, "give one action at a time");
     if (task->action != LIST)
         task->names = options->some[task->action] ?: "*";
-    else if (options->some[LIST] && !(task->states = states_named(options->some[LIST])))
+    else if (options->some[LIST] && !(task->states = key_states_named(options->some[LIST])))
         return cli_misuse(cli,
                           "--list takes accepted, unaccepted, rejected, denied or all, not '%s'",
                           options->some[LIST]);
@@ -159,8 +146,8 @@ static bool announce(struct cli *cli, const struct task *task, const struct cens
     return options->yes || cli_confirm(cli, task->action != DELETE);
 }
 
-static int change(struct census *census, const struct task *task, const struct census_keys *keys) {
-    struct cli *cli = census->cli;
+static int change(struct cli *cli, struct census *census, const struct task *task,
+                  const struct census_keys *keys) {
     const struct key_options *options = cli->options;
     if (!keys->len && !options->quiet)
         say_no_match(cli, task);
@@ -177,8 +164,7 @@ static int change(struct census *census, const struct task *task, const struct c
     return result;
 }
 
-static int act(struct census *census, const struct task *task) {
-    struct cli *cli = census->cli;
+static int act(struct cli *cli, struct census *census, const struct task *task) {
     struct key_patterns patterns = key_patterns_parse(cli->arena, task->names);
     struct census_keys keys = keys_select(cli->arena, &census->keys, &patterns, task->states);
     if (task->action == LIST) {
@@ -188,7 +174,7 @@ static int act(struct census *census, const struct task *task) {
         print_keys(cli, &keys,
                    (struct key_listing){.fingerprints = true,
                                         .own_fingerprint = own ? census->own_fingerprint : NULL});
-    } else if (change(census, task, &keys) < 0) {
+    } else if (change(cli, census, task, &keys) < 0) {
         return -1;
     }
     return census->incomplete ? EXIT_FAILED : 0;
@@ -202,9 +188,9 @@ static int release(struct cli *cli, const char *address) {
         if (!cli_confirm(cli, false))
             return 0;
     }
-    struct value *request = master_request(cli, "release_name");
+    struct value *request = master_request(&cli->session, "release_name");
     value_set_text(request, "address", address);
-    if (!master_call(cli, request))
+    if (!master_call(&cli->session, request))
         return -1;
     if (!options->quiet)
         output_say(&cli->out, "The name %s is released.\n", address);
@@ -215,13 +201,13 @@ static int run_key(struct cli *cli) {
     const struct key_options *options = cli->options;
     struct task task;
     if (read_task(cli, &task) < 0 || cli_start(cli, CONF_MASTER) < 0 ||
-        master_connect(cli, options->subtree ? CLIENT_RUNNING_MASTER : CLIENT_STORES) < 0)
+        master_connect(&cli->session, options->subtree ? CLIENT_RUNNING_MASTER : CLIENT_STORES) < 0)
         return -1;
     if (task.action == RELEASE)
         return release(cli, task.names);
-    struct census census = {.cli = cli,
+    struct census census = {.session = &cli->session,
                             .timeout_ms = options->timeout_ms.value ?: cli->conf->timeout_ms};
-    return census_load(&census, options->subtree) < 0 ? -1 : act(&census, &task);
+    return census_load(&census, options->subtree) < 0 ? -1 : act(cli, &census, &task);
 }
 
 const struct command command_key = {

@@ -1,11 +1,11 @@
 #include "cli/output.h"
 
-#include "agent/function.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/repr.h"
 #include "base/utf8.h"
 #include "cli/outputters.h"
+#include "ops/runner.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -59,8 +59,7 @@ const struct outputter *outputter_find(const char *name) {
 }
 
 const struct outputter *outputter_for_function(const struct value *name) {
-    const struct function_def *def = value_is(name, VALUE_STR) ? function_find(name->str) : NULL;
-    return def ? outputter_find(def->outputter) : NULL;
+    return outputter_find(runner_outputter_of(name));
 }
 
 int output_check(const struct output_options *options, struct error *err) {

@@ -1,7 +1,7 @@
 /* mangrove rotate-key. */
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/master.h"
+#include "ops/session.h"
 
 #include <unistd.h>
 
@@ -23,9 +23,10 @@ static const struct option_spec rotate_specs[] = {
 static int wait_for_key(struct cli *cli, const char *fingerprint) {
     for (int64_t end_ms = clock_monotonic_ms() + RESTART_WAIT_MS; clock_monotonic_ms() < end_ms;
          usleep(RESTART_POLL_US)) {
-        if (master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+        if (master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
             continue;
-        const struct value *keys = master_call_one(cli, master_request(cli, "keys"), VALUE_MAP);
+        const struct value *keys =
+            master_call_one(&cli->session, master_request(&cli->session, "keys"), VALUE_MAP);
         if (value_is_text(value_get(keys, "local"), fingerprint))
             return 0;
     }
@@ -34,7 +35,7 @@ static int wait_for_key(struct cli *cli, const char *fingerprint) {
 
 static int run_rotate_key(struct cli *cli) {
     const struct rotate_options *options = cli->options;
-    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
         return -1;
     if (!options->yes) {
         output_say(&cli->out,
@@ -44,7 +45,8 @@ static int run_rotate_key(struct cli *cli) {
         if (!cli_confirm(cli, false))
             return EXIT_FAILED;
     }
-    const struct value *reply = master_call_one(cli, master_request(cli, "rotate_key"), VALUE_MAP);
+    const struct value *reply =
+        master_call_one(&cli->session, master_request(&cli->session, "rotate_key"), VALUE_MAP);
     if (!reply)
         return -1;
     const char *fingerprint = value_get_text(reply, "fingerprint", "");

@@ -1,11 +1,7 @@
 /* salt-run: finds a runner, binds its arguments and prints what it returns. */
-#include "agent/nearest.h"
-#include "agent/reference.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/runner.h"
-
-static const struct runner *const modules[] = {fileserver_runners, jobs_runners, manage_runners};
+#include "ops/runner.h"
 
 struct run_options {
     bool doc;
@@ -23,44 +19,24 @@ static const struct option_spec run_specs[] = {
 };
 
 static int print_manuals(struct cli *cli, const char *prefix) {
-    struct value *manuals = value_map(cli->arena);
-    for (size_t i = 0; i < COUNT_OF(modules); i++)
-        for (const struct runner *runner = modules[i]; runner->name; runner++)
-            if (str_starts_with(str_of(runner->name), str_of(prefix)))
-                value_set(manuals, runner->name,
-                          reference_text(cli->arena, runner->doc, runner->args));
+    struct value *manuals = runner_manuals(cli->arena, RUNNER_PLAIN, prefix);
     if (!manuals->map.len)
         return error_set(&cli->err, "no runner's name starts with '%s'", prefix);
     output_print(&cli->out, outputter_find("doc"), manuals, false);
     return 0;
 }
 
-static const struct runner *find_runner(struct cli *cli, const char *name) {
-    struct nearest nearest = {.given = str_of(name)};
-    for (size_t i = 0; i < COUNT_OF(modules); i++) {
-        for (const struct runner *runner = modules[i]; runner->name; runner++) {
-            if (strcmp(runner->name, name) == 0)
-                return runner;
-            nearest_offer(&nearest, runner->name);
-        }
-    }
-    error_format(&cli->err, 0, "'%s' is not available.%s -d lists the runners.", name,
-                 nearest_hint(&nearest, cli->arena));
-    return NULL;
-}
-
-static int call_runner(struct cli *cli, const struct runner *runner) {
+static int call_runner(struct cli *cli, const char *name) {
     const struct run_options *options = cli->options;
     struct arguments given =
         arguments_parse(cli->arena, words_after(cli->operands, 1), options->untyped);
-    struct runner_call call = {.cli = cli};
-    call.args =
-        args_bind(cli->arena, runner->args, given.positional, given.keywords, NULL, &cli->err);
-    struct value *result = NULL;
-    if (!call.args || master_connect(cli, runner->reach) < 0 || !(result = runner->run(&call)))
-        return error_wrap(&cli->err, "%s", runner->name);
-    output_print(&cli->out, call.form, result, false);
-    return 0;
+    struct runner_call call = {.session = &cli->session};
+    struct value *result =
+        runner_invoke(&call, RUNNER_PLAIN, name, given.positional, given.keywords);
+    if (!result)
+        return -1;
+    output_print(&cli->out, outputter_find(call.outputter), result, false);
+    return exit_code_of(call.retcode);
 }
 
 static int run_run(struct cli *cli) {
@@ -72,9 +48,8 @@ static int run_run(struct cli *cli) {
     if (options->doc || !cli->operands.len)
         return print_manuals(cli, cli->operands.len ? cli->operands.items[0] : "");
     if (options->timeout_ms.value)
-        cli->conf->timeout_ms = options->timeout_ms.value;
-    const struct runner *runner = find_runner(cli, cli->operands.items[0]);
-    return runner ? call_runner(cli, runner) : -1;
+        cli->session.timeout_ms = options->timeout_ms.value;
+    return call_runner(cli, cli->operands.items[0]);
 }
 
 const struct command command_runner = {

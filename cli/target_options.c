@@ -7,7 +7,7 @@ struct value *target_request(struct cli *cli, const struct target_options *optio
     const char *type = options->type ?: "glob";
     struct value *target = strcmp(type, "list") == 0 ? arguments_split(cli->arena, text, ", \t\r\n")
                                                      : value_text(cli->arena, text);
-    struct value *request = job_request(cli, type, target, fun);
+    struct value *request = job_request(&cli->session, type, target, fun);
     if (options->delimiter)
         value_set_text(request, "delimiter", options->delimiter);
     if (options->timeout_ms.value)
@@ -23,7 +23,7 @@ int target_report_no_match(struct cli *cli, struct value *nothing) {
 
 bool target_lacks_listed_name(const struct job *job, const struct value *request) {
     struct items names = items_of(value_get(request, "tgt"));
-    struct value *distinct = value_map(job->cli->arena);
+    struct value *distinct = value_map(job->session->arena);
     for (size_t i = 0; i < names.len; i++)
         value_put(distinct, names.at[i], names.at[i]);
     return (int64_t)distinct->map.len > job->targets;

@@ -1,6 +1,7 @@
 /* The options with which `salt` and `salt-cp` say what their TARGET means. */
 #pragma once
-#include "cli/job.h"
+#include "cli/command.h"
+#include "ops/job.h"
 
 struct target_options {
     const char *type, *delimiter;

@@ -67,13 +67,13 @@ static int read_view(struct cli *cli, struct view *view) {
 
 static int fetch(struct cli *cli, const struct view *view, int64_t max_agents, struct tree *tree) {
     const struct topology_options *options = cli->options;
-    struct value *request = master_request(cli, "topology");
+    struct value *request = master_request(&cli->session, "topology");
     if (options->subtree)
         value_set_str(request, "subtree", relay_name_of(str_of(options->subtree)));
     if (options->state)
         value_set_text(request, "state", options->state);
     value_set_int(request, "max_agents", max_agents);
-    const struct value *items = master_call(cli, request);
+    const struct value *items = master_call(&cli->session, request);
     if (!items)
         return -1;
     *tree = tree_build(cli->arena, items, &view->filter);
@@ -134,7 +134,7 @@ static int print_drawing(struct cli *cli, const struct view *view) {
 static int run_topology(struct cli *cli) {
     struct view view;
     if (read_view(cli, &view) < 0 || cli_start(cli, CONF_MASTER) < 0 ||
-        master_connect(cli, CLIENT_RUNNING_MASTER) < 0)
+        master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
         return -1;
     return view.draw ? print_drawing(cli, &view) : print_data(cli, &view);
 }

@@ -1,8 +1,8 @@
 /* mangrove trace: every path to a node, and a ping to each hop on the one in use. */
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/job.h"
 #include "cli/tree.h"
+#include "ops/job.h"
 
 enum {
     PINGS_PER_HOP = 3,
@@ -74,11 +74,11 @@ static void on_answer(void *visitor, const struct outcome *outcome) {
 static int ping(struct trace *trace, const char *address, int64_t *time_us) {
     struct cli *cli = trace->cli;
     const struct trace_options *options = cli->options;
-    struct value *request = job_request_to(cli, address, "test.ping");
+    struct value *request = job_request_to(&cli->session, address, "test.ping");
     if (options->timeout_ms.value)
         value_set_int(request, "timeout_ms", options->timeout_ms.value);
     trace->problem = "this master knows of no such node";
-    CLEANUP(job_free) struct job job = job_keeping(cli, on_answer, trace);
+    CLEANUP(job_free) struct job job = job_keeping(&cli->session, on_answer, trace);
     job.hides_warnings = true; /* The paths show them, and once is enough. */
     int64_t start_us = clock_monotonic_us();
     int result = job_run(&job, request);
@@ -131,9 +131,9 @@ static int try_path(struct trace *trace, const char *path) {
 }
 
 static struct value *find_nodes(struct trace *trace) {
-    struct value *request = master_request(trace->cli, "node");
+    struct value *request = master_request(&trace->cli->session, "node");
     value_set_text(request, "address", trace->address);
-    struct value *nodes = master_call(trace->cli, request);
+    struct value *nodes = master_call(&trace->cli->session, request);
     if (!nodes || nodes->list.len || str_ends_with(str_of(trace->address), STR("/")))
         return nodes;
     trace->address = arena_printf(trace->cli->arena, "%s/", trace->address); /* A relay, then? */
@@ -146,8 +146,8 @@ static int run_trace(struct cli *cli) {
     struct trace trace = {cli, cli->operands.items[0], !cli->out.options.format,
                           value_list(cli->arena), NULL};
     struct value *nodes;
-    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(cli, CLIENT_RUNNING_MASTER) < 0 ||
-        !(nodes = find_nodes(&trace)))
+    if (cli_start(cli, CONF_MASTER) < 0 ||
+        master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0 || !(nodes = find_nodes(&trace)))
         return -1;
     if (!nodes->list.len) {
         error_format(&cli->err, 0, "no agent or relay named '%s' lies below this master",

@@ -1,6 +1,6 @@
 /* The master's `topology` reply as a tree, filtered, and the ways to show it. */
 #pragma once
-#include "cli/master.h"
+#include "cli/command.h"
 
 /* Clocks that differ by this much are pointed out. */
 #define TREE_SKEW_SECONDS 2

@@ -2,6 +2,7 @@
 #
 # In NAME/tests/, each test_*.c is a cmocka program and each fuzz_*.c a libFuzzer target.
 # Each tool_*.c is a program that tests run. Other sources there are shared by all of these.
+# A layer may also use those of a lower one, if the variable NAME_test_libraries says so.
 function(add_layer name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
     list(FILTER sources EXCLUDE REGEX "/${name}/(tests/|main\\.c$)")
@@ -23,7 +24,7 @@ function(add_layer_tests layer)
     set(shared ${programs})
     list(FILTER programs INCLUDE REGEX "/(test|fuzz|tool)_[^/]*$")
     list(FILTER shared EXCLUDE REGEX "/(test|fuzz|tool)_[^/]*$")
-    set(libraries ${layer} PkgConfig::cmocka)
+    set(libraries ${layer} ${${layer}_test_libraries} PkgConfig::cmocka)
     if(shared)
         add_library(${layer}_testing STATIC ${shared})
         target_link_libraries(${layer}_testing PUBLIC ${libraries})

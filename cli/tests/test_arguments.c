@@ -1,5 +1,5 @@
 #include "cli/arguments.h"
-#include "cli/tests/fixture.h"
+#include "ops/tests/fixture.h"
 
 #define WORDS(...) ((struct words){(char *[]){__VA_ARGS__}, COUNT_OF(((char *[]){__VA_ARGS__}))})
 

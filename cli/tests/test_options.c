@@ -1,5 +1,5 @@
 #include "cli/options.h"
-#include "cli/tests/fixture.h"
+#include "ops/tests/fixture.h"
 
 struct sample {
     bool verbose, all;

@@ -1,6 +1,6 @@
 #include "base/utf8.h"
 #include "cli/output.h"
-#include "cli/tests/fixture.h"
+#include "ops/tests/fixture.h"
 
 static const char *print_with(struct output out, const char *form, struct value *data) {
     output_print(&out, outputter_find(form), data, false);

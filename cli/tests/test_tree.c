@@ -1,5 +1,5 @@
-#include "cli/tests/fixture.h"
 #include "cli/tree.h"
+#include "ops/tests/fixture.h"
 
 #define WELL "up: true, in_use: true, version: '1.0', rtt_us: 250"
 

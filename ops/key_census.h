@@ -1,6 +1,6 @@
 /* The keys that this master holds and, on request, those of every relay below it. */
 #pragma once
-#include "cli/master.h"
+#include "ops/session.h"
 
 enum census_state {
     CENSUS_ACCEPTED,
@@ -32,9 +32,9 @@ struct census_keys {
     size_t len, cap;
 };
 
-/* Everything lives in the command's arena. */
+/* Everything lives in the session's arena. */
 struct census {
-    struct cli *cli;
+    struct session *session;
     const char *own_fingerprint;
     struct census_keys keys;
     bool incomplete; /* A relay did not answer or a change was not made, and a warning said so. */
@@ -43,7 +43,7 @@ struct census {
     int64_t timeout_ms;
 };
 
-/* `census` has its `cli` and `timeout_ms`, and the command is connected. */
+/* `census` has its `session` and `timeout_ms`, and the command is connected. */
 int census_load(struct census *census, bool subtree);
 void census_keys_add(struct arena *arena, struct census_keys *keys, struct census_key key);
 /* Has each key's holder accept, reject or delete it. Adds those that changed to `changed`, also if

@@ -1,7 +1,7 @@
 /* The fileserver.* runners: what this master's own `file_roots` hold, as cp.* lists it for agents.
  */
 #include "agent/function.h"
-#include "cli/runner.h"
+#include "ops/runner.h"
 
 struct fileserver_args {
     const char *saltenv;
@@ -15,13 +15,13 @@ static const struct arg_spec env_spec[] = {
 };
 
 static struct value *list(struct runner_call *call, const char *function, const char *saltenv) {
-    struct cli *cli = call->cli;
+    struct session *session = call->session;
     struct function_context ctx = {
-        .conf = cli->conf, .grains = value_map(cli->arena), .arena = cli->arena};
-    struct value *keywords = value_map(cli->arena);
+        .conf = session->conf, .grains = value_map(session->arena), .arena = session->arena};
+    struct value *keywords = value_map(session->arena);
     if (saltenv)
         value_set_text(keywords, "saltenv", saltenv);
-    return function_call(&ctx, str_of(function), NULL, keywords, &cli->err);
+    return function_call(&ctx, str_of(function), NULL, keywords, session->err);
 }
 
 static const char *saltenv_of(const struct runner_call *call) {
@@ -45,7 +45,7 @@ static struct value *fileserver_symlink_list(struct runner_call *call) {
 }
 
 static struct value *fileserver_update(struct runner_call *call) {
-    return value_bool(call->cli->arena, true);
+    return value_bool(call->session->arena, true);
 }
 
 const struct runner fileserver_runners[] = {

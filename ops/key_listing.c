@@ -1,4 +1,4 @@
-#include "cli/key_listing.h"
+#include "ops/key_listing.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -9,6 +9,29 @@ static const char *const section_names[CENSUS_STATES] = {
     [CENSUS_REJECTED] = "minions_rejected",
     [CENSUS_DENIED] = "minions_denied",
 };
+
+const char *key_section_name(enum census_state state) {
+    return section_names[state];
+}
+
+unsigned key_states_named(const char *word) {
+    static const struct {
+        const char *start;
+        unsigned states;
+    } words[] = {
+        {"all", KEY_STATES_ALL},
+        {"acc", KEY_STATE_BIT(CENSUS_ACCEPTED)},
+        {"pre", KEY_STATE_BIT(CENSUS_PENDING)},
+        {"pend", KEY_STATE_BIT(CENSUS_PENDING)},
+        {"un", KEY_STATE_BIT(CENSUS_PENDING)},
+        {"rej", KEY_STATE_BIT(CENSUS_REJECTED)},
+        {"den", KEY_STATE_BIT(CENSUS_DENIED)},
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (str_starts_with(str_of(word), str_of(words[i].start)))
+            return words[i].states;
+    return 0;
+}
 
 struct key_patterns key_patterns_parse(struct arena *arena, const char *text) {
     struct key_patterns patterns = {value_map(arena), value_list(arena)};

@@ -1,6 +1,6 @@
 /* The manage.* runners. As in Salt they run a real job, so "up" means that the agent answered. */
-#include "cli/job.h"
-#include "cli/runner.h"
+#include "ops/job.h"
+#include "ops/runner.h"
 
 #include <math.h>
 
@@ -35,12 +35,12 @@ static void note_answer(void *visitor, const struct outcome *outcome) {
 /* The answers, in order of name. */
 static struct value *ask(struct runner_call *call, const char *function) {
     const struct ping_args *args = call->args;
-    struct cli *cli = call->cli;
-    struct value *request = job_request(cli, args->tgt_type, args->tgt, function);
+    struct session *session = call->session;
+    struct value *request = job_request(session, args->tgt_type, args->tgt, function);
     if (args->timeout > 0)
         value_set_int(request, "timeout_ms", (int64_t)fmin(ceil(args->timeout * 1000), INT32_MAX));
-    struct survey survey = {cli->arena, value_map(cli->arena)};
-    CLEANUP(job_free) struct job job = job_keeping(cli, note_answer, &survey);
+    struct survey survey = {session->arena, value_map(session->arena)};
+    CLEANUP(job_free) struct job job = job_keeping(session, note_answer, &survey);
     if (job_run(&job, request) < 0)
         return NULL;
     value_sort_keys(survey.answers);
@@ -51,7 +51,7 @@ static struct value *manage_status(struct runner_call *call) {
     const struct value *answers = ask(call, "test.ping");
     if (!answers)
         return NULL;
-    struct arena *arena = call->cli->arena;
+    struct arena *arena = call->session->arena;
     struct value *status = value_map(arena), *up = value_list(arena), *down = value_list(arena);
     for (size_t i = 0; i < answers->map.len; i++)
         value_append(value_truthy(answers->map.entries[i].value) ? up : down,
@@ -81,12 +81,12 @@ static struct value *manage_versions(struct runner_call *call) {
     const struct value *answers = ask(call, "test.version");
     if (!answers)
         return NULL;
-    struct value *groups = value_map(call->cli->arena);
+    struct value *groups = value_map(call->session->arena);
     for (size_t i = 0; i < answers->map.len; i++) {
         struct value_entry answer = answers->map.entries[i];
         const char *heading = version_heading(answer.value);
         if (!value_get(groups, heading))
-            value_set(groups, heading, value_map(call->cli->arena));
+            value_set(groups, heading, value_map(call->session->arena));
         value_put(value_get(groups, heading), answer.key, answer.value);
     }
     value_set_text(groups, "Master", MANGROVE_VERSION);

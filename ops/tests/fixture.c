@@ -1,4 +1,4 @@
-#include "cli/tests/fixture.h"
+#include "ops/tests/fixture.h"
 
 #include "base/repr.h"
 #include "conf/yaml.h"

@@ -1,10 +1,15 @@
 /* Choosing keys by name and state, and showing them in the shapes of Salt's salt-key. */
 #pragma once
-#include "cli/key_census.h"
+#include "ops/key_census.h"
 
 /* A set of states is a mask of these. */
 #define KEY_STATE_BIT(state) (1U << (state))
 #define KEY_STATES_ALL (KEY_STATE_BIT(CENSUS_STATES) - 1)
+
+/* Salt's heading for keys in this state, such as "minions_pre". */
+const char *key_section_name(enum census_state state);
+/* The states that a word such as "acc", "unaccepted" or "all" stands for. 0 if none. */
+unsigned key_states_named(const char *word);
 
 /* Globs and names, parted by commas. One that ends in a slash matches only relays. */
 struct key_patterns {

@@ -1,4 +1,4 @@
-#include "cli/outcomes.h"
+#include "ops/outcomes.h"
 
 struct transfer {
     struct str name;

@@ -1,5 +1,5 @@
-#include "cli/key_listing.h"
-#include "cli/tests/fixture.h"
+#include "ops/key_listing.h"
+#include "ops/tests/fixture.h"
 
 static struct census_holder top = {.name = "top"}, eu = {.name = "eu"};
 

@@ -1,6 +1,6 @@
-#include "cli/job_summary.h"
+#include "ops/job_summary.h"
 
-#include "cli/master.h"
+#include "ops/session.h"
 #include "proto/jid.h"
 
 #include <ctype.h>

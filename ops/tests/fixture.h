@@ -1,4 +1,4 @@
-/* What the tests of the commands share. */
+/* What the tests of runners and commands share. */
 #pragma once
 #include "base/tests/unit.h"
 #include "base/value.h"

@@ -1,6 +1,6 @@
-#include "cli/key_census.h"
+#include "ops/key_census.h"
 
-#include "cli/job.h"
+#include "ops/job.h"
 
 #include <stdlib.h>
 
@@ -41,7 +41,7 @@ static void add_listed(struct arena *arena, struct census_keys *keys, struct cen
 }
 
 static void add_holder(struct census *census, struct census_holder holder) {
-    struct arena *arena = census->cli->arena;
+    struct arena *arena = census->session->arena;
     struct census_holder *added = arena_alloc(arena, sizeof *added);
     *added = holder;
     census->holders =
@@ -56,15 +56,16 @@ static bool check_answer(struct census *census, const struct outcome *outcome, c
         return true;
     struct str reason = value_is(outcome->value, VALUE_STR) ? outcome->value->str : outcome->reason;
     bool unsure = outcome->kind != JOURNAL_RETURNED && outcome->kind != JOURNAL_NOT_DELIVERED;
-    cli_warn(census->cli, "relay %.*s %s %s its keys: %.*s", STR_ARG(relay_name_of(outcome->name)),
-             unsure ? "may or may not" : "did not", task, STR_ARG(reason));
+    session_warn(census->session, "relay %.*s %s %s its keys: %.*s",
+                 STR_ARG(relay_name_of(outcome->name)), unsure ? "may or may not" : "did not", task,
+                 STR_ARG(reason));
     census->incomplete = true;
     return false;
 }
 
 static void on_listing(void *visitor, const struct outcome *outcome) {
     struct census *census = visitor;
-    struct arena *arena = census->cli->arena;
+    struct arena *arena = census->session->arena;
     if (check_answer(census, outcome, "list"))
         add_holder(census, (struct census_holder){
                                .name = arena_str(arena, relay_name_of(outcome->name)).data,
@@ -75,18 +76,19 @@ static void on_listing(void *visitor, const struct outcome *outcome) {
 }
 
 int census_load(struct census *census, bool subtree) {
-    struct cli *cli = census->cli;
-    struct value *own = master_call_one(cli, master_request(cli, "keys"), VALUE_MAP);
+    struct session *session = census->session;
+    struct value *own = master_call_one(session, master_request(session, "keys"), VALUE_MAP);
     if (!own)
         return -1;
     census->own_fingerprint = value_get_text(own, "local", NULL);
     add_holder(census,
-               (struct census_holder){.name = cli->conf->id, .keys = value_get(own, "keys")});
+               (struct census_holder){.name = session->conf->id, .keys = value_get(own, "keys")});
     if (!subtree)
         return 0;
-    struct value *request = job_request(cli, "relays", value_text(cli->arena, "*"), "keys.list");
+    struct value *request =
+        job_request(session, "relays", value_text(session->arena, "*"), "keys.list");
     value_set_int(request, "timeout_ms", census->timeout_ms);
-    CLEANUP(job_free) struct job job = job_keeping(cli, on_listing, census);
+    CLEANUP(job_free) struct job job = job_keeping(session, on_listing, census);
     return job_run(&job, request);
 }
 
@@ -100,11 +102,11 @@ static void measure_depths(struct census *census) {
     for (size_t i = 1; i < census->holder_count; i++)
         table_add(&unreached, census->holders[i]);
     struct census_holder **queue =
-        arena_array(census->cli->arena, census->holder_count, sizeof *queue);
+        arena_array(census->session->arena, census->holder_count, sizeof *queue);
     queue[0] = census->holders[0];
     for (size_t at = 0, len = 1; at < len && unreached.len; at++) {
         struct census_keys keys = {0};
-        add_listed(census->cli->arena, &keys, queue[at], queue[at]->keys);
+        add_listed(census->session->arena, &keys, queue[at], queue[at]->keys);
         for (const struct census_key *key = keys.items; keys.len--; key++) {
             struct census_holder *child = table_find(&unreached, str_of(key->name));
             if (child && key->is_relay && key->state == CENSUS_ACCEPTED) {
@@ -132,24 +134,24 @@ struct change {
 static void on_change(void *visitor, const struct outcome *outcome) {
     struct change *change = visitor;
     if (check_answer(change->census, outcome, "change"))
-        add_listed(change->census->cli->arena, change->changed, change->holder, outcome->value);
+        add_listed(change->census->session->arena, change->changed, change->holder, outcome->value);
 }
 
 static int change_piece(struct change *change, struct value *keys) {
-    struct cli *cli = change->census->cli;
+    struct session *session = change->census->session;
     const char *address = change->holder->address;
-    struct value *request =
-        address ? job_request_to(cli, address, "keys.change") : master_request(cli, "change_keys");
+    struct value *request = address ? job_request_to(session, address, "keys.change")
+                                    : master_request(session, "change_keys");
     struct value *fields = address ? value_get(request, "kwarg") : request;
     value_set_text(fields, "action", change->action);
     value_set(fields, "keys", keys);
     if (address) {
         value_set_int(request, "timeout_ms", change->census->timeout_ms);
-        CLEANUP(job_free) struct job job = job_keeping(cli, on_change, change);
+        CLEANUP(job_free) struct job job = job_keeping(session, on_change, change);
         return job_run(&job, request);
     }
-    struct value *changed = master_call_one(cli, request, VALUE_LIST);
-    add_listed(cli->arena, change->changed, change->holder, changed);
+    struct value *changed = master_call_one(session, request, VALUE_LIST);
+    add_listed(session->arena, change->changed, change->holder, changed);
     return changed ? 0 : -1;
 }
 
@@ -157,7 +159,7 @@ static int change_at_holder(struct change *change) {
     struct items chosen = items_of(change->holder->chosen);
     size_t limit = change->holder->address ? KEYS_PER_JOB : KEYS_PER_REQUEST;
     for (size_t at = 0; at < chosen.len;) {
-        struct value *piece = value_list(change->census->cli->arena);
+        struct value *piece = value_list(change->census->session->arena);
         while (at < chosen.len && piece->list.len < limit)
             value_append(piece, chosen.at[at++]);
         if (change_piece(change, piece) < 0)
@@ -170,7 +172,7 @@ int census_change(struct census *census, const char *action, const struct census
                   struct census_keys *changed) {
     for (size_t i = 0; i < keys->len; i++) {
         struct census_holder *holder = keys->items[i].holder;
-        holder->chosen = holder->chosen ?: value_list(census->cli->arena);
+        holder->chosen = holder->chosen ?: value_list(census->session->arena);
         value_append(holder->chosen, keys->items[i].listed);
     }
     /* Revoking a relay's key cuts off the holders below it, so they go first. */
@@ -180,8 +182,9 @@ int census_change(struct census *census, const char *action, const struct census
         if (change_at_holder(&(struct change){census, action, census->holders[i], changed}) < 0)
             return -1;
     if (changed->len < keys->len) {
-        cli_warn(census->cli, "%zu of %zu keys were not changed; list the keys again to see why",
-                 keys->len - changed->len, keys->len);
+        session_warn(census->session,
+                     "%zu of %zu keys were not changed; list the keys again to see why",
+                     keys->len - changed->len, keys->len);
         census->incomplete = true;
     }
     return 0;

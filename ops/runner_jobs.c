@@ -1,42 +1,18 @@
 /* The jobs.* runners, which read the master's history. They ask no agent anything. */
-#include "cli/job.h"
-#include "cli/job_summary.h"
-#include "cli/runner.h"
+#include "ops/job.h"
+#include "ops/job_summary.h"
+#include "ops/runner.h"
 #include "proto/jid.h"
 
-/* A stored job, with every target's outcome. */
-struct stored_job {
-    struct arena *arena;
-    const char *jid;
-    struct value *summary; /* NULL if the job is unknown. */
-    struct outcome *outcomes;
-    size_t len, cap;
-};
-
-static void keep_outcome(void *visitor, const struct outcome *outcome) {
-    struct stored_job *job = visitor;
-    job->outcomes = arena_grow(job->arena, job->outcomes, job->len, &job->cap, sizeof *outcome);
-    struct outcome *kept = &job->outcomes[job->len++];
-    *kept = *outcome;
-    kept->name = arena_str(job->arena, outcome->name);
-    kept->reason = arena_str(job->arena, outcome->reason);
-}
-
-static int load_job(struct cli *cli, const char *jid, struct stored_job *stored) {
+static int load_job(struct session *session, const char *jid, struct job_results *stored) {
     int64_t time_us;
     if (!jid_parse(str_of(jid), &time_us))
-        return error_set(&cli->err, "'%s' is no job id: those are a time, in 20 digits", jid);
-    *stored = (struct stored_job){.arena = cli->arena, .jid = jid};
-    CLEANUP(job_free) struct job job = job_keeping(cli, keep_outcome, stored);
-    if (job_read(&job, jid, &stored->summary) < 0)
+        return error_set(session->err, "'%s' is no job id: those are a time, in 20 digits", jid);
+    if (job_load(session, jid, stored) < 0)
         return -1;
     if (!stored->summary)
-        cli_warn(cli, "this master's history holds no job %s", jid);
+        session_warn(session, "this master's history holds no job %s", jid);
     return 0;
-}
-
-static struct value *explain(const struct stored_job *job, const struct outcome *outcome) {
-    return outcome_describe(job->arena, outcome, job->jid, false);
 }
 
 struct jid_args {
@@ -58,24 +34,24 @@ static const struct arg_spec lookup_spec[] = {
 
 static struct value *jobs_lookup_jid(struct runner_call *call) {
     const struct jid_args *args = call->args;
-    struct stored_job job;
-    if (load_job(call->cli, args->jid, &job) < 0)
+    struct job_results job;
+    if (load_job(call->session, args->jid, &job) < 0)
         return NULL;
     struct value *results = value_map(job.arena);
     for (size_t i = 0; i < job.len; i++) {
         const struct outcome *outcome = &job.outcomes[i];
         if (outcome->value ? args->returned : args->missing)
             value_put(results, value_str(job.arena, outcome->name),
-                      outcome->value ?: explain(&job, outcome));
+                      outcome->value ?: job_results_explain(&job, outcome));
     }
     value_sort_keys(results);
-    call->form = outputter_for_function(value_get(job.summary, "fun"));
+    call->outputter = runner_outputter_of(value_get(job.summary, "fun"));
     return results;
 }
 
 static struct value *jobs_exit_success(struct runner_call *call) {
-    struct stored_job job;
-    if (load_job(call->cli, ((const struct jid_args *)call->args)->jid, &job) < 0)
+    struct job_results job;
+    if (load_job(call->session, ((const struct jid_args *)call->args)->jid, &job) < 0)
         return NULL;
     struct value *verdicts = value_map(job.arena);
     for (size_t i = 0; i < job.len; i++)
@@ -93,9 +69,9 @@ static struct value *describe_result(struct arena *arena, const struct outcome *
     return result;
 }
 
-static struct value *describe_job(struct cli *cli, const char *jid) {
-    struct stored_job job;
-    if (load_job(cli, jid, &job) < 0)
+static struct value *describe_job(struct session *session, const char *jid) {
+    struct job_results job;
+    if (load_job(session, jid, &job) < 0)
         return NULL;
     struct value *all = job_summary_describe(job.arena, jid, job.summary);
     struct value *names = value_list(job.arena), *results = value_map(job.arena);
@@ -107,7 +83,7 @@ static struct value *describe_job(struct cli *cli, const char *jid) {
         if (outcome->value)
             value_put(results, name, describe_result(job.arena, outcome));
         else
-            value_put(silent, name, explain(&job, outcome));
+            value_put(silent, name, job_results_explain(&job, outcome));
     }
     sort_names(names);
     value_sort_keys(results);
@@ -123,7 +99,7 @@ static struct value *describe_job(struct cli *cli, const char *jid) {
 
 static struct value *jobs_list_job(struct runner_call *call) {
     const struct jid_args *args = call->args;
-    struct value *job = describe_job(call->cli, args->jid);
+    struct value *job = describe_job(call->session, args->jid);
     if (job)
         value_set_text(job, "jid", args->jid);
     return job;
@@ -131,10 +107,10 @@ static struct value *jobs_list_job(struct runner_call *call) {
 
 static struct value *jobs_print_job(struct runner_call *call) {
     const struct jid_args *args = call->args;
-    struct value *job = describe_job(call->cli, args->jid);
+    struct value *job = describe_job(call->session, args->jid);
     if (!job)
         return NULL;
-    struct value *by_jid = value_map(call->cli->arena);
+    struct value *by_jid = value_map(call->session->arena);
     value_set(by_jid, args->jid, job);
     return by_jid;
 }
@@ -158,29 +134,30 @@ static const struct arg_spec list_spec[] = {
 
 static struct value *jobs_list_jobs(struct runner_call *call) {
     const struct list_args *args = call->args;
-    struct cli *cli = call->cli;
+    struct session *session = call->session;
     struct job_search search = {
-        job_search_globs(cli->arena, args->search_function.items, args->search_function.len),
-        job_search_globs(cli->arena, args->search_target.items, args->search_target.len), 0,
+        job_search_globs(session->arena, args->search_function.items, args->search_function.len),
+        job_search_globs(session->arena, args->search_target.items, args->search_target.len), 0,
         INT64_MAX};
     struct value *summaries;
-    if ((args->start_time && job_search_time(args->start_time, &search.from_us, &cli->err) < 0) ||
-        (args->end_time && job_search_time(args->end_time, &search.until_us, &cli->err) < 0) ||
-        !(summaries = master_call(cli, master_request(cli, "jobs"))))
+    if ((args->start_time &&
+         job_search_time(args->start_time, &search.from_us, session->err) < 0) ||
+        (args->end_time && job_search_time(args->end_time, &search.until_us, session->err) < 0) ||
+        !(summaries = master_call(session, master_request(session, "jobs"))))
         return NULL;
-    struct value *jobs = value_map(cli->arena);
+    struct value *jobs = value_map(session->arena);
     for (size_t i = 0; i < summaries->list.len; i++) {
         const struct value *summary = summaries->list.items[i];
         const char *jid = value_get_text(summary, "jid", "");
         if (job_search_matches(&search, summary))
-            value_set(jobs, jid, job_summary_describe(cli->arena, jid, summary));
+            value_set(jobs, jid, job_summary_describe(session->arena, jid, summary));
     }
-    call->form = outputter_find(args->outputter);
+    call->outputter = args->outputter;
     return jobs;
 }
 
 /* NULL if no agent is running the job. */
-static struct value *describe_progress(const struct stored_job *job) {
+static struct value *describe_progress(const struct job_results *job) {
     struct arena *arena = job->arena;
     struct value *running = value_list(arena), *returned = value_list(arena);
     for (size_t i = 0; i < job->len; i++) {
@@ -205,16 +182,16 @@ static struct value *describe_progress(const struct stored_job *job) {
 static const struct arg_spec active_spec[] = {ARG_IGNORE("display_progress"), {0}};
 
 static struct value *jobs_active(struct runner_call *call) {
-    struct cli *cli = call->cli;
-    struct value *request = master_request(cli, "jobs");
+    struct session *session = call->session;
+    struct value *request = master_request(session, "jobs");
     value_set_bool(request, "open", true);
-    const struct value *summaries = master_call(cli, request);
+    const struct value *summaries = master_call(session, request);
     if (!summaries)
         return NULL;
-    struct value *active = value_map(cli->arena);
+    struct value *active = value_map(session->arena);
     for (size_t i = 0; i < summaries->list.len; i++) {
-        struct stored_job job;
-        if (load_job(cli, value_get_text(summaries->list.items[i], "jid", ""), &job) < 0)
+        struct job_results job;
+        if (load_job(session, value_get_text(summaries->list.items[i], "jid", ""), &job) < 0)
             return NULL;
         struct value *progress = describe_progress(&job);
         if (progress)

@@ -1,5 +1,5 @@
-#include "cli/job_summary.h"
-#include "cli/tests/fixture.h"
+#include "ops/job_summary.h"
+#include "ops/tests/fixture.h"
 
 static const char summary[] = "{jid: '20300131120000250000', fun: cmd.run, arg: [ls], user: ann,"
                               " kwarg: {cwd: /}, tgt: [web1, db1], tgt_type: list}";

@@ -1,5 +1,5 @@
-#include "cli/outcomes.h"
-#include "cli/tests/fixture.h"
+#include "ops/outcomes.h"
+#include "ops/tests/fixture.h"
 
 static struct buf seen;
 static struct error err;

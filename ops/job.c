@@ -1,0 +1,209 @@
+#include "ops/job.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    RECONNECT_PAUSE_MS = 50
+};
+
+static volatile sig_atomic_t interruptions;
+
+/* The alarm counts as a further interruption. It ends a read that began just after the signal, and
+ * the wait for a master that is stuck. */
+static void on_signal(int number UNUSED) {
+    interruptions++;
+    alarm(1);
+}
+
+static void handle_signals(const struct job *job, void (*handler)(int)) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM};
+    if (!job->session->owner.lends_signals)
+        return;
+    alarm(0);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction old;
+        /* What nohup or a shell has told us to ignore stays ignored. */
+        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = handler}, NULL);
+    }
+}
+
+void job_free(struct job *job) {
+    handle_signals(job, SIG_DFL);
+    outcomes_free(&job->reader);
+}
+
+struct value *job_request(struct session *session, const char *tgt_type, struct value *tgt,
+                          const char *fun) {
+    struct value *request = master_request(session, "publish");
+    value_set(request, "tgt", tgt);
+    value_set_text(request, "tgt_type", tgt_type);
+    value_set_text(request, "fun", fun);
+    value_set(request, "arg", value_list(session->arena));
+    value_set(request, "kwarg", value_map(session->arena));
+    value_set_int(request, "timeout_ms", session->timeout_ms);
+    value_set_bool(request, "watch", true);
+    return request;
+}
+
+struct value *job_request_to(struct session *session, const char *address, const char *fun) {
+    struct value *addresses = value_list(session->arena);
+    value_append(addresses, value_text(session->arena, address));
+    return job_request(session, "address", addresses, fun);
+}
+
+/* Fails with EINTR once more than `tolerated` interruptions have come. */
+static int next_event(struct session *session, struct client_event *event, int tolerated) {
+    while (interruptions <= tolerated) {
+        if (session->owner.idle && !client_has_event(session->client))
+            session->owner.idle(session->owner.context);
+        if (client_next(session->client, session->arena, event, session->err) == 0)
+            return 0;
+        if (session->err->code != EINTR)
+            return -1;
+    }
+    return error_set_code(session->err, EINTR, "interrupted");
+}
+
+int job_publish(struct job *job, const struct value *request) {
+    struct session *session = job->session;
+    struct client_event event;
+    if (client_send(session->client, request, session->err) < 0)
+        return -1;
+    handle_signals(job, on_signal);
+    /* One interruption still waits a second for the job's id, which the operator will need. */
+    if (next_event(session, &event, 1) < 0) {
+        if (session->err->code == EINTR || session->err->code == ECONNRESET)
+            return error_wrap(session->err,
+                              "the job may have started (see salt-run jobs.list_jobs)");
+        return -1;
+    }
+    if (event.kind != CLIENT_ITEM)
+        return error_set(session->err, "the master's reply to 'publish' cannot be read");
+    if (!job->hides_warnings)
+        master_warnings(session, event.value);
+    job->targets = value_get_int(event.value, "targets", 0);
+    job->jid = job->targets ? value_get_text(event.value, "jid", NULL) : NULL;
+    job->pure = flag_of(event.value, "pure");
+    job->timeout_ms = value_get_int(request, "timeout_ms", 0);
+    job->batched = flag_of(request, "batch") || flag_of(request, "batch_percent");
+    return 0;
+}
+
+static int read_reply(struct job *job, struct value **item) {
+    for (struct client_event event; next_event(job->session, &event, 0) == 0;) {
+        if (event.kind == CLIENT_END)
+            return 0;
+        if (event.kind == CLIENT_ITEM)
+            *item = event.value;
+        else if (outcomes_read(&job->reader, event.row, job->session->err) < 0)
+            break;
+    }
+    return -1;
+}
+
+static struct value *request_about(struct session *session, const char *op, const char *jid) {
+    struct value *request = master_request(session, op);
+    value_set_text(request, "jid", jid);
+    return request;
+}
+
+static int resume(struct job *job) {
+    struct session *session = job->session;
+    struct value *request = request_about(session, "watch", job->jid);
+    value_set_int(request, "from_row", job->reader.rows);
+    session_warn(session, "the master went away; waiting up to %g s for it",
+                 job->timeout_ms / 1000.0);
+    int64_t deadline_ms = clock_monotonic_ms() + job->timeout_ms;
+    do {
+        poll(NULL, 0, RECONNECT_PAUSE_MS);
+        if (interruptions)
+            return error_set_code(session->err, EINTR, "interrupted");
+        if (master_connect(session, CLIENT_RUNNING_MASTER) == 0 &&
+            client_send(session->client, request, session->err) == 0)
+            return 0;
+    } while (clock_monotonic_ms() < deadline_ms);
+    return error_set(session->err, "the master did not come back");
+}
+
+/* The first connection is busy with the watch, so this takes another. */
+static const char *cancel_rest(struct job *job) {
+    struct session *session = job->session;
+    if (master_connect(session, CLIENT_RUNNING_MASTER) == 0 &&
+        master_call(session, request_about(session, "cancel", job->jid)))
+        return "No further agent will start the job. Those that have started go on.";
+    return arena_printf(session->arena,
+                        "The rest of the batch was not cancelled, and may still run: %s",
+                        session->err->text);
+}
+
+static int give_up(struct job *job) {
+    struct session *session = job->session;
+    struct error cause = *session->err;
+    handle_signals(job, SIG_DFL);
+    const char *fate = job->pure ? "" : "\nThe job goes on, and its results are stored.";
+    if (cause.code == EINTR && job->batched)
+        fate = arena_printf(session->arena, "\n%s", cancel_rest(job));
+    if (cause.code != EINTR)
+        outcomes_close(&job->reader);
+    return error_set(session->err, "%s%s\nTo see the results: salt-run jobs.lookup_jid %s",
+                     cause.text, fate, job->jid);
+}
+
+int job_follow(struct job *job) {
+    struct value *unused;
+    while (read_reply(job, &unused) < 0) {
+        if (!job->jid)
+            return -1;
+        if (job->session->err->code != ECONNRESET || job->pure || resume(job) < 0)
+            return give_up(job);
+    }
+    handle_signals(job, SIG_DFL);
+    outcomes_close(&job->reader);
+    return 0;
+}
+
+int job_run(struct job *job, const struct value *request) {
+    return job_publish(job, request) < 0 ? -1 : job_follow(job);
+}
+
+static void keep_outcome(void *visitor, const struct outcome *outcome) {
+    struct job_results *results = visitor;
+    struct arena *arena = results->arena;
+    results->outcomes =
+        arena_grow(arena, results->outcomes, results->len, &results->cap, sizeof *outcome);
+    struct outcome *kept = &results->outcomes[results->len++];
+    *kept = *outcome;
+    kept->name = arena_str(arena, outcome->name);
+    kept->reason = arena_str(arena, outcome->reason);
+}
+
+int job_collect(struct session *session, const struct value *request, struct job_results *results) {
+    *results = (struct job_results){.arena = session->arena};
+    CLEANUP(job_free) struct job job = job_keeping(session, keep_outcome, results);
+    int result = job_run(&job, request);
+    results->jid = job.jid;
+    results->pure = job.pure;
+    return result;
+}
+
+struct value *job_results_explain(const struct job_results *results,
+                                  const struct outcome *outcome) {
+    return outcome_describe(results->arena, outcome, results->jid, results->pure);
+}
+
+int job_load(struct session *session, const char *jid, struct job_results *results) {
+    *results = (struct job_results){.arena = session->arena, .jid = jid};
+    CLEANUP(job_free) struct job job = job_keeping(session, keep_outcome, results);
+    job.jid = jid;
+    if (client_send(session->client, request_about(session, "job", jid), session->err) < 0 ||
+        read_reply(&job, &results->summary) < 0)
+        return -1;
+    outcomes_close(&job.reader);
+    return 0;
+}
