@@ -37,8 +37,12 @@ static void send_frame(struct request *request, enum local_kind kind, struct str
         bufferevent_write(request->stream, bytes.data, bytes.len);
 }
 
+size_t request_unsent_bytes(const struct request *request) {
+    return evbuffer_get_length(bufferevent_get_output(request->stream));
+}
+
 bool request_has_room(const struct request *request) {
-    return evbuffer_get_length(bufferevent_get_output(request->stream)) < OUTPUT_HIGH_BYTES;
+    return request_unsent_bytes(request) < OUTPUT_HIGH_BYTES;
 }
 
 void request_send_packed(struct request *request, struct str item) {

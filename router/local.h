@@ -48,6 +48,7 @@ void local_wake_all(struct local *local);
 
 /* A step that has much to send stops when this is false. */
 bool request_has_room(const struct request *request);
+size_t request_unsent_bytes(const struct request *request);
 void request_send_item(struct request *request, const struct value *item);
 void request_send_packed(struct request *request, struct str item);
 void request_send_row(struct request *request, struct str row);

@@ -86,6 +86,7 @@ void master_free(struct master *master) {
     job_store_free(master->job_store);
     pump_free(master->pump);
     relay_jobs_free(master->relay_jobs);
+    bus_free(master->bus);
     free(master->user);
     free(master);
 }
@@ -116,6 +117,7 @@ struct master *master_offline_new(struct event_base *base, const struct conf *co
                               .user = user ? xstrdup(user->pw_name)
                                            : xasprintf("%u", (unsigned)geteuid()),
                               .local = local_new(base, requests_dispatch, master),
+                              .bus = bus_new(base),
                               .relay_jobs = relay_jobs_new(base, master)};
     if (open_stores(master, base, err) == 0)
         return master;

@@ -1,5 +1,6 @@
 /* A top master or a relay: the routing core with its ports, stores and local socket. */
 #pragma once
+#include "router/events/bus.h"
 #include "router/job_store.h"
 #include "router/local.h"
 #include "router/role.h"
@@ -14,6 +15,7 @@ struct master {
     struct roster_store *roster_store;
     struct job_store *job_store;
     struct local *local;
+    struct bus *bus;
     struct relay_jobs *relay_jobs;
     /* These are NULL in a master that only serves its stores. */
     struct link_port *link_port;

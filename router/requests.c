@@ -76,6 +76,8 @@ static const struct {
     {"release_name", request_release_name, false},
     {"topology", request_topology, false},
     {"node", request_node, false},
+    {"listen", request_listen, true},
+    {"fire", request_fire, true},
     {"reload", request_reload, true},
     {"stats", request_stats, false},
 };

@@ -16,6 +16,9 @@ void watch_begin(struct request *request, int64_t jid, bool direct);
 void watches_on_row(struct master *master, int64_t jid, struct str row);
 void watches_on_settled(struct master *master, int64_t jid);
 
+/* requests_events.c */
+request_step request_listen, request_fire;
+
 /* requests_keys.c */
 request_step request_keys, request_change_keys, request_rotate_key, request_release_name;
 
