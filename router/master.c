@@ -54,6 +54,7 @@ static void on_key_changed(void *data, const struct child *child) {
 static void on_roster_committed(void *data) {
     struct master *master = data;
     master_enter(master);
+    roster_store_on_commit(master->roster_store);
     relay_jobs_on_commit(master->relay_jobs);
     local_wake_all(master->local);
 }

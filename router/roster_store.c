@@ -48,6 +48,12 @@ static const struct db_spec spec = {
     .statement_count = COUNT_OF(statements),
 };
 
+/* Every node up to `rank` is on disk once `ticket` is. */
+struct mark {
+    int64_t rank;
+    uint64_t ticket;
+};
+
 struct roster_store {
     struct pump *pump;
     struct subtree *subtree;
@@ -55,6 +61,7 @@ struct roster_store {
     struct feed feed;
     struct event *next_slice;
     int64_t generation;
+    struct mark saved, awaited; /* The newest node queued, and one whose commit is to come. */
     bool is_top;
 };
 
@@ -77,9 +84,12 @@ static void save_node(struct roster_store *store, const struct node *node,
         db_write(store->db, DELETE_NODE, "i", node->rank);
         return;
     }
-    db_write(store->db, PUT_NODE, "ibbbibi", node->rank, update->node.address, update->node.key,
-             update->node.routes, store->pump->core->self.wall_us / 1000,
-             node->has_pair ? key_str(&node->pair) : STR(""), store->generation);
+    uint64_t ticket =
+        db_write(store->db, PUT_NODE, "ibbbibi", node->rank, update->node.address, update->node.key,
+                 update->node.routes, store->pump->core->self.wall_us / 1000,
+                 node->has_pair ? key_str(&node->pair) : STR(""), store->generation);
+    if (node->rank > store->saved.rank) /* The feed gives new nodes in order. */
+        store->saved = (struct mark){node->rank, ticket};
     if (card->signature.len)
         db_write(store->db, PUT_CARD, "iibbb", node->rank, card->serial, card->version,
                  card->grains, card->signature);
@@ -104,11 +114,27 @@ static void save_slice(struct roster_store *store, size_t budget) {
 }
 
 void roster_store_save_changes(struct roster_store *store) {
-    if (roster_feed_is_empty(&store->feed) || db_backlog_bytes(store->db) > BACKLOG_MAX_BYTES)
-        return;
-    save_slice(store, SLICE_COST);
-    if (!roster_feed_is_empty(&store->feed))
-        timer_start(store->next_slice, 0);
+    const struct roster *roster = &store->subtree->roster;
+    if (!roster_feed_is_empty(&store->feed) && db_backlog_bytes(store->db) <= BACKLOG_MAX_BYTES) {
+        save_slice(store, SLICE_COST);
+        if (!roster_feed_is_empty(&store->feed))
+            timer_start(store->next_slice, 0);
+    }
+    if (store->awaited.rank <= roster->stored_rank)
+        store->awaited = store->saved;
+    if (roster->awaited_rank > roster->stored_rank)
+        db_hurry(store->db);
+}
+
+void roster_store_on_commit(struct roster_store *store) {
+    struct roster *roster = &store->subtree->roster;
+    uint64_t committed = db_committed(store->db);
+    if (db_problem(store->db)) /* A full disk is no reason to cut new agents off. */
+        roster_set_stored(roster, roster->last_rank);
+    else if (committed >= store->saved.ticket)
+        roster_set_stored(roster, store->saved.rank);
+    else if (committed >= store->awaited.ticket)
+        roster_set_stored(roster, store->awaited.rank);
 }
 
 static void on_next_slice(TIMER_PARAMS) {
@@ -181,6 +207,7 @@ static int load(struct roster_store *store, struct error *err) {
     struct child *child;
     TAILQ_FOREACH (child, &subtree->keyring.children, in_keyring)
         roster_branch_down(&subtree->roster, &child->branch);
+    subtree->roster.stored_rank = subtree->roster.last_rank;
     roster_feed_open(&subtree->roster, &store->feed, false);
     if (status < 0)
         return -1;

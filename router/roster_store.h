@@ -14,3 +14,5 @@ struct db *roster_store_db(const struct roster_store *store);
 void roster_store_save_key(struct roster_store *store, const struct child *child);
 /* Queues a slice of the roster's changes, and arranges for the rest. */
 void roster_store_save_changes(struct roster_store *store);
+/* Tells the roster which nodes are now safe on disk. */
+void roster_store_on_commit(struct roster_store *store);

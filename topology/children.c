@@ -430,7 +430,7 @@ static void send_job(struct children *children, struct session *session,
 void children_add_target(struct children *children, const struct message *job,
                          const struct node *target, int64_t attempt) {
     struct session *session = session_toward(target, attempt);
-    if (!session)
+    if (!session || !roster_admits_job(children->roster, target))
         return;
     struct buf *addresses = &session->job_addresses;
     if (addresses->len == 0 && session->link.to_relay)

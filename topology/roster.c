@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define ATOMS_MAX_BYTES ((size_t)4 << 30)
 
@@ -15,7 +16,7 @@ static struct str address_of(const void *node) {
 }
 
 void roster_init(struct roster *roster, struct self *self) {
-    *roster = (struct roster){.self = self, .pinned.key_of = address_of};
+    *roster = (struct roster){.self = self, .pinned.key_of = address_of, .stored_rank = INT64_MAX};
     TAILQ_INIT(&roster->nodes);
     atoms_init(&roster->atoms);
     grain_pool_init(&roster->grains, &roster->atoms);
@@ -310,6 +311,23 @@ int roster_set_card(struct roster *roster, struct node *node, const struct card 
     memcpy(node->signature, card->signature.data, SIGNATURE_BYTES);
     announce(roster, node, true);
     return 0;
+}
+
+bool roster_admits_job(struct roster *roster, const struct node *node) {
+    if (node->rank <= roster->stored_rank)
+        return true;
+    roster->awaited_rank = MAX(roster->awaited_rank, node->rank);
+    return false;
+}
+
+/* An issuer repeats its job when it hears of a route, even one that has not changed. */
+void roster_set_stored(struct roster *roster, int64_t rank) {
+    for (struct node *node = TAILQ_LAST(&roster->nodes, node_list);
+         node && MIN(node->rank, roster->awaited_rank) > roster->stored_rank;
+         node = TAILQ_PREV(node, node_list, in_roster))
+        if (node->rank <= MIN(rank, roster->awaited_rank))
+            announce_routes(roster, node);
+    roster->stored_rank = MAX(roster->stored_rank, rank);
 }
 
 int roster_release_pin(struct roster *roster, struct str address, struct error *err) {

@@ -69,11 +69,13 @@ struct feed {
 
 struct roster {
     struct self *self;
-    struct table pinned;      /* By address. */
-    TAILQ_HEAD(, node) nodes; /* By rank. */
+    struct table pinned;               /* By address. */
+    TAILQ_HEAD(node_list, node) nodes; /* By rank. */
     size_t count;
     int64_t last_rank;
-    uint64_t epoch; /* Changes whenever any route does. */
+    int64_t stored_rank;  /* Nodes up to this one would survive a crash. At first, all would. */
+    int64_t awaited_rank; /* The latest node for which a job was held back. */
+    uint64_t epoch;       /* Changes whenever any route does. */
     struct atoms atoms;
     struct grain_pool grains;
     struct feed *feeds[ROSTER_MAX_FEEDS];
@@ -113,6 +115,11 @@ struct node *roster_restore_route(struct roster *roster, struct branch *via, str
 /* Takes a card that is newer than the one held. With `verify`, its signature must hold. */
 int roster_set_card(struct roster *roster, struct node *node, const struct card *card, bool verify,
                     struct error *err);
+/* A master that crashes forgets the nodes that it has not stored, and has its parents forget them
+ * too. So that no agent which has answered a job can vanish, none gets a job until then. */
+bool roster_admits_job(struct roster *roster, const struct node *node);
+/* Raises `stored_rank`, and has the jobs that were held back repeated. */
+void roster_set_stored(struct roster *roster, int64_t rank);
 /* Frees a pin that is only ROUTE_HELD. */
 int roster_release_pin(struct roster *roster, struct str address, struct error *err);
 /* Drops the routes that the policy's scopes no longer allow. O(roster). */

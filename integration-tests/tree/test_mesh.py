@@ -224,3 +224,25 @@ def test_restart_or_salt_call_is_no_clone(fleet):
     assert agent.call("test.ping") is True
     top.wait_for(agent)
     assert top.salt("web1", "test.ping").check().stderr == ""
+
+
+@pytest.mark.parametrize("victim", ["top", "middle", "edge"])
+def test_crash_just_after_a_first_answer_forgets_no_agent(fleet, victim):
+    top = fleet.master("top")
+    middle = fleet.master("middle", top)
+    edge = fleet.master("edge", middle)
+    top.wait_for(fleet.agent("old", edge))
+    new = fleet.agent("new", edge)
+    crashing = {"top": top, "middle": middle, "edge": edge}[victim]
+    until(lambda: paths_up(top, "new"), "the new agent to show")
+    top.request("publish", tgt="new", fun="test.ping", watch=True)
+    crashing.kill()
+    for node in (new, edge, middle):  # Nobody below can remind it.
+        if node.process and fleet.nodes.index(node) > fleet.nodes.index(crashing):
+            node.kill()
+    crashing.start()
+    wait_for_paths(top, "new")
+    if crashing is not top:
+        until(lambda: paths_up(top, f"{victim}/"), "the relay to be back")
+        top.request("publish", tgt=[f"{victim}/"], tgt_type="address", fun="test.ping", watch=True)
+    assert sorted(top.request("match", tgt="*")[0]["names"]) == ["new", "old"]
