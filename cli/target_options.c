@@ -1,12 +1,14 @@
 #include "cli/target_options.h"
 
-#include "cli/arguments.h"
+#include "base/hostrange.h"
 
 struct value *target_request(struct cli *cli, const struct target_options *options,
                              const char *text, const char *fun) {
     const char *type = options->type ?: "glob";
-    struct value *target = strcmp(type, "list") == 0 ? arguments_split(cli->arena, text, ", \t\r\n")
-                                                     : value_text(cli->arena, text);
+    struct value *target = value_list(cli->arena);
+    /* A list that is too long goes as text, for the master to refuse. */
+    if (strcmp(type, "list") != 0 || hostrange_expand(target, str_of(text), &cli->err) < 0)
+        target = value_text(cli->arena, text);
     struct value *request = job_request(&cli->session, type, target, fun);
     if (options->delimiter)
         value_set_text(request, "delimiter", options->delimiter);

@@ -256,8 +256,9 @@ static int add_qualified(struct reading *reading, const char *env, const struct 
 
 static int match_target(struct reading *reading, const char *env, struct value_entry target) {
     const struct value *items = target.value, *type = option(items, "match");
-    struct match_query query = {value_is(type, VALUE_STR) ? type->str.data : "compound", target.key,
-                                NULL, value_get(reading->settings, "nodegroups")};
+    struct match_query query = {.type = value_is(type, VALUE_STR) ? type->str.data : "compound",
+                                .expression = target.key,
+                                .nodegroups = value_get(reading->settings, "nodegroups")};
     struct error cause;
     int matches = top_target_matches(&query, &reading->request->subject, &cause);
     /* One team's slip in a shared top file should not stop every other team's machines. */

@@ -3,6 +3,7 @@
 #include "topology/match.h"
 
 #include "base/glob.h"
+#include "base/hostrange.h"
 #include "base/pack.h"
 #include "topology/target.h"
 
@@ -138,6 +139,8 @@ static bool test(struct matcher *matcher, struct term *term, const struct match_
         return value_find_str(term->names, subject->name) != NULL;
     case TERM_GLOB:
         return glob_matches(term->glob, subject->name.data);
+    case TERM_RANGES:
+        return hostrange_matches(str_of(term->glob), subject->name);
     case TERM_REGEX:
         return regex_find(term->regex, subject->name, REGEX_MATCH, &ignored) > 0;
     case TERM_RELAY:

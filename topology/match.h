@@ -30,6 +30,9 @@ struct match_query {
     const struct value *expression; /* A string; for list and compound, also a list of them. */
     const char *delimiter;          /* NULL for ":". */
     const struct value *nodegroups; /* A map, or NULL. */
+    /* Reads web[01-40] as in base/hostrange.h. Top files and node groups are written for Salt, to
+     * which "[1-35]" is one of four digits, so only a job's own target has this. */
+    bool ranges;
 };
 
 /* Limits on an expression, counted with its node groups written out. */

@@ -129,8 +129,10 @@ int select_nodes(struct roster *roster, const struct match_query *query, const s
         return 0;
     }
     bool by_address = strcmp(query->type, "address") == 0;
-    struct match_query as_list = {.type = "list", .expression = query->expression};
-    struct matcher *matcher = matcher_new(arena, by_address ? &as_list : query, err);
+    struct match_query own = *query;
+    own.type = by_address ? "list" : query->type;
+    own.ranges = true;
+    struct matcher *matcher = matcher_new(arena, &own, err);
     if (!matcher)
         return -1;
     const struct value *names = matcher_exact_names(matcher);

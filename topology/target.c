@@ -7,10 +7,15 @@
 #include "topology/target.h"
 
 #include "base/glob.h"
+#include "base/hostrange.h"
 #include "base/repr.h"
 #include "base/utf8.h"
 
 #include <ctype.h>
+
+enum {
+    MAX_RANGED_GLOB_BYTES = 1024 /* It is read anew for each agent. */
+};
 
 struct target_type;
 
@@ -25,6 +30,7 @@ struct parser {
     const struct value *nodegroups;
     const struct open_group *groups;
     size_t bytes, terms, depth;
+    bool ranges;
     struct error *err;
 };
 
@@ -86,7 +92,22 @@ static struct term *names_term(struct parser *parser, struct value *const *names
     return term_new(parser, (struct term){TERM_NAMES, .names = set});
 }
 
+static bool reads_ranges(const struct parser *parser) {
+    return parser->ranges && !parser->groups;
+}
+
+static struct term *parse_ranges(struct parser *parser, struct str text) {
+    struct value *names = value_list(parser->arena);
+    if (hostrange_expand(names, text, parser->err) < 0)
+        return NULL;
+    for (size_t i = 0; i < names->list.len; i++)
+        parser->bytes += names->list.items[i]->str.len;
+    return names_term(parser, names->list.items, names->list.len);
+}
+
 static struct term *parse_list(struct parser *parser, const struct source *source) {
+    if (reads_ranges(parser) && source->expression->type == VALUE_STR)
+        return parse_ranges(parser, source->expression->str);
     const struct value *names = split(parser, source->expression, ',');
     return names_term(parser, names->list.items, names->list.len);
 }
@@ -95,7 +116,14 @@ static struct term *parse_glob(struct parser *parser, const struct source *sourc
     struct value *glob = value_copy(parser->arena, source->expression);
     if (!glob_has_wildcard(glob->str.data))
         return names_term(parser, &glob, 1);
-    return term_new(parser, (struct term){TERM_GLOB, .glob = glob->str.data});
+    enum hostrange_use use = reads_ranges(parser) ? hostrange_use_in(glob->str) : HOSTRANGE_UNUSED;
+    if (use == HOSTRANGE_NAMES)
+        return parse_ranges(parser, glob->str);
+    if (use == HOSTRANGE_PATTERN && glob->str.len > MAX_RANGED_GLOB_BYTES)
+        return FAIL(parser, "a glob with both ranges and wildcards is longer than %d bytes",
+                    MAX_RANGED_GLOB_BYTES);
+    return term_new(parser, (struct term){use == HOSTRANGE_PATTERN ? TERM_RANGES : TERM_GLOB,
+                                          .glob = glob->str.data});
 }
 
 static struct term *parse_relay(struct parser *parser, const struct source *source) {
@@ -299,7 +327,8 @@ static struct term *parse_nodegroup(struct parser *parser, const struct source *
 }
 
 struct term *target_parse(struct arena *arena, const struct match_query *query, struct error *err) {
-    struct parser parser = {.arena = arena, .nodegroups = query->nodegroups, .err = err};
+    struct parser parser = {
+        .arena = arena, .nodegroups = query->nodegroups, .ranges = query->ranges, .err = err};
     const struct target_type *type = type_named(query->type);
     if (!type)
         return FAIL(&parser, "there is no target type '%s'", query->type);

@@ -11,6 +11,7 @@ enum term_kind {
     TERM_NOT,
     TERM_NAMES,
     TERM_GLOB,
+    TERM_RANGES,
     TERM_REGEX,
     TERM_RELAY,
     TERM_DATA,
@@ -24,7 +25,7 @@ struct term {
     union {
         struct term *operands;
         struct value *names; /* A map whose keys are the names. */
-        const char *glob;    /* Also for TERM_RELAY. */
+        const char *glob;    /* Also for TERM_RANGES and TERM_RELAY. */
         struct regex *regex;
         struct data_pattern *data;
         struct subnet subnet;

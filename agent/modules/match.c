@@ -53,7 +53,10 @@ static int matches(struct function_context *ctx, const struct match_args *a, con
         return -1;
     if (target->type != VALUE_LIST)
         target = value_str(ctx->arena, args_as_str(ctx->arena, target));
-    struct match_query query = {type, target, a->delimiter, value_get(options, "nodegroups")};
+    struct match_query query = {.type = type,
+                                .expression = target,
+                                .delimiter = a->delimiter,
+                                .nodegroups = value_get(options, "nodegroups")};
     return top_target_matches(&query, &subject, err);
 }
 

@@ -23,6 +23,10 @@ GRAINS = {
 TARGETS = [
     (["web[2-9]"], "web2"),
     (["-L", "web1,db1"], "web1 db1"),
+    (["web[2-10]"], "web2"),
+    (["*b[1,10-12]"], "web1 db1"),
+    (["-L", "web[1,2],db1"], "web1 web2 db1"),
+    (["-C", "L@web[1-2],db1 and not w*[2-40]"], "web1 db1"),
     (["-E", "(web|db)1$"], "web1 db1"),
     (["-G", "role:WEB"], "web1 web2"),
     (["-G", "tags:blue"], "web1 db1"),

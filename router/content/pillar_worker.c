@@ -75,10 +75,11 @@ static int add_pillar(struct arena *arena, const struct setup *setup, const stru
 
 static int add_verdicts(struct arena *arena, const struct value *question,
                         const struct value *pillar, struct buf *answer, struct error *err) {
-    struct match_query query = {value_get_text(question, "type", ""),
-                                value_get(question, "expression") ?: value_text(arena, ""),
-                                value_get_text(question, "delimiter", NULL),
-                                value_get(question, "nodegroups")};
+    struct match_query query = {.type = value_get_text(question, "type", ""),
+                                .expression =
+                                    value_get(question, "expression") ?: value_text(arena, ""),
+                                .delimiter = value_get_text(question, "delimiter", NULL),
+                                .nodegroups = value_get(question, "nodegroups")};
     struct matcher *matcher = matcher_new(arena, &query, err);
     return matcher ? matcher_judge_pillar(matcher, pillar, answer, err) : -1;
 }

@@ -167,7 +167,7 @@ static void test_compound(void **state UNUSED) {
 static void test_own_delimiter(void **state UNUSED) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct error err;
-    struct match_query query = {"grain", value_text(arena, "place->rack->b*"), "->", NULL};
+    struct match_query query = {"grain", value_text(arena, "place->rack->b*"), .delimiter = "->"};
     assert_string_equal(selection(arena, matcher_new(arena, &query, &err)), "web2 ");
 }
 
@@ -224,7 +224,7 @@ static void test_groups_that_double_are_refused(void **state UNUSED) {
         value_put(groups, value_printf(arena, "%d", i + 1),
                   value_printf(arena, "N@%d or N@%d", i, i));
     struct error err;
-    struct match_query query = {"nodegroup", value_text(arena, "60"), NULL, groups};
+    struct match_query query = {"nodegroup", value_text(arena, "60"), .nodegroups = groups};
     assert_null(matcher_new(arena, &query, &err));
     assert_mentions(err.text, "terms");
 }
