@@ -97,16 +97,19 @@ static int check_level(struct cli *cli, const char *name) {
     return 0;
 }
 
+const char *cli_config_dir(const struct cli *cli) {
+    const char *from_environment = getenv("SALT_CONFIG_DIR");
+    return cli->general.config_dir
+               ?: (from_environment && *from_environment ? from_environment : "/etc/salt");
+}
+
 static int run(struct cli *cli) {
     struct general_options *general = &cli->general;
     if (!cli->command->operands && cli->operands.len)
         return cli_misuse(cli, "unexpected argument '%s'", cli->operands.items[0]);
     if (check_level(cli, general->log_level) < 0 || check_level(cli, general->log_file_level) < 0)
         return -1;
-    const char *from_environment = getenv("SALT_CONFIG_DIR");
-    if (!general->config_dir)
-        general->config_dir =
-            from_environment && *from_environment ? from_environment : "/etc/salt";
+    general->config_dir = cli_config_dir(cli);
     return cli->command->run(cli);
 }
 
@@ -116,21 +119,24 @@ static const char *usage_line(const struct cli *cli) {
                         operands ?: "");
 }
 
-static int parse_and_run(struct cli *cli, struct words argv) {
+struct option_groups cli_option_groups(struct cli *cli) {
     const struct command *command = cli->command;
     void *options = arena_alloc(cli->arena, command->options_size);
-    struct option_group groups[] = {
-        {"Options", command->options, options},
-        {"General", general_specs, &cli->general},
-        {"Output", output_option_specs, &cli->out.options},
-    };
-    size_t count = COUNT_OF(groups) - !command->prints_results;
     cli->options = options;
-    if (options_parse(cli->arena, groups, count, argv, &cli->operands, &cli->err) < 0)
+    return (struct option_groups){{{"Options", command->options, options},
+                                   {"General", general_specs, &cli->general},
+                                   {"Output", output_option_specs, &cli->out.options}},
+                                  command->prints_results ? 3 : 2};
+}
+
+static int parse_and_run(struct cli *cli, struct words argv) {
+    const struct command *command = cli->command;
+    struct option_groups groups = cli_option_groups(cli);
+    if (options_parse(cli->arena, groups.items, groups.len, argv, &cli->operands, &cli->err) < 0)
         return cli_fail_with(cli, EXIT_USAGE);
     if (cli->general.help) {
         output_say(&cli->out, "%s\n%s\n", usage_line(cli), command->summary);
-        options_add_help(&cli->out.text, groups, count);
+        options_add_help(&cli->out.text, groups.items, groups.len);
     } else if (cli->general.version) {
         output_say(&cli->out, "%s " MANGROVE_VERSION " (Mangrove)\n", cli->program);
     } else {

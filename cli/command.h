@@ -46,6 +46,15 @@ struct command {
 /* Parses `argv`, runs the command, reports its error, and returns the exit code. */
 int command_main(const struct command *command, const char *program, struct words argv);
 
+struct option_groups {
+    struct option_group items[3];
+    size_t len;
+};
+
+/* Every option of `cli->command`. Parsing with them fills `cli`. */
+struct option_groups cli_option_groups(struct cli *cli);
+const char *cli_config_dir(const struct cli *cli);
+
 /* A job's return code as an exit code. One that does not fit in a byte still means failure. */
 int exit_code_of(int64_t retcode);
 

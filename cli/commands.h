@@ -1,7 +1,11 @@
-/* Every command. main.c lists them in its table. */
+/* Every command. commands.c lists them in its table. */
 #pragma once
 #include "cli/command.h"
 
 extern const struct command command_exec, command_call, command_copy, command_key, command_runner;
 extern const struct command command_master, command_syndic, command_minion;
-extern const struct command command_topology, command_trace, command_rotate_key;
+extern const struct command command_topology, command_trace, command_rotate_key, command_doctor;
+
+extern const struct command *const commands[]; /* Ends with NULL. */
+
+const struct command *commands_find(const char *name, bool salt_names_only);

@@ -121,6 +121,7 @@ int report_job(struct cli *cli, struct job *job, const struct value *fun,
         value_sort_keys(report.gathered);
         output_print(&cli->out, report.form, report.gathered, false);
     }
+    output_finish(&cli->out);
     if (result == 0)
         result = conclude(&report);
     buf_free(&report.failed.names);

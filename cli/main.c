@@ -2,6 +2,7 @@
 #include "agent/worker.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
 
@@ -10,28 +11,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {
-    &command_exec,     &command_call,   &command_copy,       &command_key,
-    &command_runner,   &command_master, &command_minion,     &command_syndic,
-    &command_topology, &command_trace,  &command_rotate_key,
-};
-
-static const struct command *find_command(const char *name, bool salt_names_only) {
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        const struct command *command = commands[i];
-        if ((command->salt_name && strcmp(name, command->salt_name) == 0) ||
-            (!salt_names_only && strcmp(name, command->name) == 0))
-            return command;
-    }
-    return NULL;
-}
-
 static void print_help(FILE *stream) {
     fputs("Usage: mangrove COMMAND [options] [arguments]\n\n"
           "Run commands and configuration on a fleet, through relays of any depth.\n\n"
           "Commands, with the names that they also answer to:\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         fprintf(stream, "  %-11s %-12s %s\n", commands[i]->name, commands[i]->salt_name ?: "",
                 commands[i]->summary);
     fputs("\nSee 'mangrove COMMAND --help'.\n", stream);
@@ -69,7 +54,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILED;
     }
     struct words words = {argv, (size_t)argc};
-    const struct command *command = argc > 0 ? find_command(basename(argv[0]), true) : NULL;
+    const struct command *command = argc > 0 ? commands_find(basename(argv[0]), true) : NULL;
     if (command)
         return command_main(command, command->salt_name, words);
 
@@ -78,7 +63,9 @@ int main(int argc, char **argv) {
         return worker_main(remote_for_worker);
     if (strcmp(word, "pillar-worker") == 0) /* And masters this. */
         return pillar_worker_main();
-    if (!(command = find_command(word, false)))
+    if (strcmp(word, "complete") == 0 && argc == 3) /* And shells this. */
+        return completion_main(argv[2]);
+    if (!(command = commands_find(word, false)))
         return run_without_command(word);
     CLEANUP(freep) char *program = xasprintf("mangrove %s", word);
     return command_main(command, program, words_after(words, 1));

@@ -170,8 +170,7 @@ int options_parse(struct arena *arena, const struct option_group *groups, size_t
     return result;
 }
 
-/* Appends `text` and a line break, folded to fit. The line so far is `indent` wide. */
-static void add_folded(struct buf *out, const char *text, size_t indent) {
+void options_add_wrapped(struct buf *out, const char *text, size_t indent) {
     size_t column = indent;
     for (struct str rest = str_of(text), word; str_next_field(&rest, ' ', &word);) {
         if (column > indent && column + 1 + word.len > LINE_WIDTH) {
@@ -203,13 +202,14 @@ static void add_option_help(struct buf *out, const struct option_spec *spec, boo
         start = out->len;
     }
     buf_repeat(out, ' ', HELP_COLUMN - (out->len - start));
-    add_folded(out, spec->help, HELP_COLUMN);
+    options_add_wrapped(out, spec->help, HELP_COLUMN);
 }
 
 void options_add_help(struct buf *out, const struct option_group *groups, size_t group_count) {
     bool taken[256] = {[0] = true};
     for (size_t i = 0; i < group_count; i++) {
-        buf_printf(out, "\n%s:\n", groups[i].title);
+        if (groups[i].specs->name)
+            buf_printf(out, "\n%s:\n", groups[i].title);
         for (const struct option_spec *spec = groups[i].specs; spec->name; spec++) {
             add_option_help(out, spec, !taken[(unsigned char)spec->letter]);
             taken[(unsigned char)spec->letter] = true;

@@ -62,3 +62,5 @@ static inline struct words words_after(struct words words, size_t count) {
 int options_parse(struct arena *arena, const struct option_group *groups, size_t group_count,
                   struct words argv, struct words *operands, struct error *err);
 void options_add_help(struct buf *out, const struct option_group *groups, size_t group_count);
+/* Appends `text` and a line break, wrapped to fit a terminal. The line so far is `indent` wide. */
+void options_add_wrapped(struct buf *out, const char *text, size_t indent);

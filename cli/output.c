@@ -18,20 +18,20 @@ enum {
     MAX_INDENT = 64,
 };
 
-/* The first is the usual one. */
-static const struct outputter outputters[] = {
+const struct outputter outputters[] = {
     {"nested", format_nested}, {"json", format_json},
     {"yaml", format_yaml},     {"txt", format_txt},
     {"text", format_txt},      {"raw", format_raw},
     {"pprint", format_pprint}, {"newline_values_only", format_values},
     {"quiet", format_quiet},   {"key", format_key},
     {"doc", format_doc},       {"highstate", format_highstate},
+    {"fold", format_fold},     {0},
 };
 
 #define ROW(letter, name, kind, ...) OPTION(letter, name, kind, struct output_options, __VA_ARGS__)
 const struct option_spec output_option_specs[] = {
     ROW(0, "out", OPTION_TEXT, format, "FORM",
-        "Print in this form, such as nested, json, yaml, txt, raw or quiet.", .alias = "output"),
+        "Print in this form, such as nested, json, yaml, txt, fold or quiet.", .alias = "output"),
     ROW(0, "out-indent", OPTION_INT, indent, "N",
         "Indent json, yaml and pprint by N. Below 0, json takes one line a result.",
         .alias = "output-indent"),
@@ -52,7 +52,7 @@ const struct option_spec output_option_specs[] = {
 };
 
 const struct outputter *outputter_find(const char *name) {
-    for (size_t i = 0; name && i < COUNT_OF(outputters); i++)
+    for (size_t i = 0; name && outputters[i].name; i++)
         if (strcmp(outputters[i].name, name) == 0)
             return &outputters[i];
     return NULL;
@@ -68,7 +68,7 @@ int output_check(const struct output_options *options, struct error *err) {
     if (!options->format || outputter_find(options->format))
         return 0;
     CLEANUP(buf_free) struct buf names = {0};
-    for (size_t i = 0; i < COUNT_OF(outputters); i++)
+    for (size_t i = 0; outputters[i].name; i++)
         buf_printf(&names, "%s%s", i ? ", " : "", outputters[i].name);
     return error_set(err, "there is no outputter '%s'; there are %s", options->format,
                      buf_text(&names));
@@ -108,7 +108,13 @@ void output_flush(struct output *out) {
     out->text.len = 0;
 }
 
+void output_finish(struct output *out) {
+    if (out->folding)
+        format_fold_finish(out);
+}
+
 int output_close(struct output *out, struct error *err) {
+    output_finish(out);
     output_flush(out);
     buf_free(&out->text);
     if (out->fd > STDERR_FILENO && close(out->fd) < 0)
@@ -128,6 +134,7 @@ void output_print(struct output *out, const struct outputter *suggested, struct 
     struct buf *text = &out->text;
     size_t start = text->len;
     out->failed = failed;
+    out->suggested = suggested;
     (out->chosen ?: suggested ?: outputters)->render(out, data);
     /* As in Salt, each result ends in exactly one line break, and an empty one prints nothing. */
     while (text->len > start && isspace((unsigned char)text->data[text->len - 1]))

@@ -41,9 +41,15 @@ struct output {
     const struct outputter *chosen; /* By the user. NULL leaves it to each result. */
     int fd;
     bool color;
-    bool failed;              /* The data being rendered is a failure's. */
-    struct error write_error; /* The first, if it has a code. Later text is dropped. */
+    bool failed;                       /* The data being rendered is a failure's. */
+    bool timeless;                     /* It has lost its timings. */
+    const struct outputter *suggested; /* For that data, or NULL. */
+    struct folding *folding;           /* The results that --out=fold holds back, or NULL. */
+    struct error write_error;          /* The first, if it has a code. Later text is dropped. */
 };
+
+/* The first is the usual one. Ends with a zeroed row. */
+extern const struct outputter outputters[];
 
 /* NULL if there is none of that name, or `name` is NULL. */
 const struct outputter *outputter_find(const char *name);
@@ -57,6 +63,8 @@ int output_open(struct output *out, const struct value *settings, struct error *
 /* Flushes, and reports any write that failed. A reader that went away is no failure. */
 int output_close(struct output *out, struct error *err);
 void output_flush(struct output *out);
+/* Prints whatever the outputter holds back until all results are in. Closing does so too. */
+void output_finish(struct output *out);
 
 /* Prints with the user's outputter, else with `suggested`, else nested. */
 void output_print(struct output *out, const struct outputter *suggested, struct value *data,

@@ -311,7 +311,7 @@ static struct report report_for(struct output *out) {
         out, mode ? mode : value_get_text(out->settings, "state_output", "full"),
         verbose ? args_as_bool(&(struct value){VALUE_STR, .str = str_of(verbose)})
                 : setting(out, "state_verbose", true) && !setting(out, "state_output_diff", false),
-        .profile = setting(out, "state_output_profile", true)};
+        .profile = !out->timeless && setting(out, "state_output_profile", true)};
 }
 
 /* False, with nothing added, if these are not the results of a run. */

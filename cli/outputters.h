@@ -19,3 +19,6 @@ void format_highstate(struct output *out, struct value *data);
 void format_doc(struct output *out, struct value *data);
 /* A map from Salt's names for the states of keys to lists of names, or to maps of fingerprints. */
 void format_key(struct output *out, struct value *data);
+/* Maps from agents to results. Nothing is printed until format_fold_finish. */
+void format_fold(struct output *out, struct value *data);
+void format_fold_finish(struct output *out);

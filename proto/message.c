@@ -57,7 +57,8 @@ static const struct message_spec specs[MESSAGE_TYPE_END] = {
         NONCE(enrol.nonce), SIGNATURE(enrol.signature)}},
     [MESSAGE_VERDICT] = {"VERDICT", SENDER_PARENT, PHASE_ENROLLING, {
         INT(verdict.code, 0, UINT8_MAX), INT(verdict.link_port, 0, UINT16_MAX),
-        INT(verdict.retry_ms, 0, INT32_MAX), LINEAGE(verdict.lineage), SIGNATURE(verdict.signature)}},
+        INT(verdict.retry_ms, 0, INT32_MAX), INT(verdict.wall_s, 0, INT64_MAX),
+        LINEAGE(verdict.lineage), SIGNATURE(verdict.signature)}},
 
     [MESSAGE_HELLO] = {"HELLO", SENDER_CHILD, PHASE_JOINING, {
         ADDRESS(hello.address), INT(hello.instance, 1, UINT32_MAX), HEARTBEAT(hello.heartbeat_ms)}},

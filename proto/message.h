@@ -114,7 +114,7 @@ struct message {
             struct str address, lineage, nonce, signature;
         } enrol;
         struct {
-            int64_t code, link_port, retry_ms;
+            int64_t code, link_port, retry_ms, wall_s;
             struct str lineage, signature;
         } verdict;
         struct {

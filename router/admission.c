@@ -92,6 +92,7 @@ void admission_judge(struct core *core, const struct conf *conf, bool has_room, 
     /* Those who wait are asked to use at most half of the enrolment rate between them. */
     int64_t spread_ms = 4000 * (int64_t)core->subtree->keyring.waiting / conf->enrolment_rate;
     verdict->verdict.code = code;
+    verdict->verdict.wall_s = MAX(core->self.wall_us / 1000000, 0);
     verdict->verdict.link_port = conf->publish_port;
     verdict->verdict.retry_ms = MAX(code == VERDICT_PENDING ? PENDING_RETRY_MS : REFUSED_RETRY_MS,
                                     MIN(spread_ms, INT32_MAX));

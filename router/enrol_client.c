@@ -70,12 +70,15 @@ static void on_readable(struct bufferevent *stream, void *data) {
         try_next_endpoint(enrolment);
 }
 
-static void on_stream_event(struct bufferevent *stream UNUSED, short what, void *data) {
+static void on_stream_event(struct bufferevent *stream, short what, void *data) {
     struct enrolment *enrolment = data;
     if (what & BEV_EVENT_CONNECTED)
         return;
-    error_set(&enrolment->lookup.err, "%s",
-              what & BEV_EVENT_EOF ? "it closed the connection" : strerror(errno));
+    const char *problem = strerror(what & BEV_EVENT_EOF ? ECONNREFUSED : errno);
+    /* libevent takes a refusal that a read reports for the end of the stream. */
+    if (what & BEV_EVENT_EOF && net_peer(bufferevent_getfd(stream), &(struct endpoint){0}))
+        problem = "it closed the connection";
+    error_set(&enrolment->lookup.err, "%s", problem);
     try_next_endpoint(enrolment);
 }
 

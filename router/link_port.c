@@ -70,6 +70,10 @@ bool link_port_has_room(const struct link_port *port) {
     return port->open < port->max_open || !TAILQ_EMPTY(&port->strangers);
 }
 
+size_t link_port_max_links(const struct link_port *port) {
+    return port->max_open;
+}
+
 static void unlist_stranger(struct connection *connection) {
     if (connection->stranger)
         TAILQ_REMOVE(&connection->port->strangers, connection, in_strangers);

@@ -12,3 +12,4 @@ struct link_port *link_port_new(struct pump *pump, const char *interface, int nu
 void link_port_free(struct link_port *port);
 /* False when another link would eat into the descriptors that are kept for everything else. */
 bool link_port_has_room(const struct link_port *port);
+size_t link_port_max_links(const struct link_port *port);

@@ -15,6 +15,7 @@ enum {
 
 struct notebook {
     const char *path; /* Or NULL. */
+    bool saves;
     struct value *entries;
 };
 
@@ -29,6 +30,7 @@ static int notebook_load(struct arena *arena, struct notebook *book, const char 
     CLEANUP(buf_free) struct buf text = {0};
     book->entries = value_map(arena);
     book->path = pki_dir ? arena_printf(arena, "%s/%s", pki_dir, name) : NULL;
+    book->saves = pki_dir != NULL;
     if (book->path && file_read(book->path, FILE_MAX_BYTES, &text, err) < 0 && err->code != ENOENT)
         return -1;
     struct str rest = buf_str(&text), line, key;
@@ -54,9 +56,9 @@ static int notebook_set(struct notebook *book, const char *key, const char *valu
             buf_printf(&text, "%s %s\n", entry->key->str.data, entry->value->str.data);
     }
     buf_printf(&text, "%s %s\n", key, value);
-    if (book->path && text.len > FILE_MAX_BYTES) /* Or it could not be loaded at the next start. */
+    if (book->saves && text.len > FILE_MAX_BYTES) /* Or it could not be loaded at the next start. */
         return error_set(err, "%s is full", book->path);
-    if (book->path && file_replace(book->path, buf_str(&text), 0600, err) < 0)
+    if (book->saves && file_replace(book->path, buf_str(&text), 0600, err) < 0)
         return -1;
     value_set_text(book->entries, key, value);
     return 0;
@@ -79,6 +81,15 @@ struct pins *pins_new(const char *pki_dir, struct error *err) {
 void pins_free(struct pins *pins) {
     if (pins)
         arena_free(pins->arena);
+}
+
+void pins_keep_in_memory(struct pins *pins) {
+    pins->parents.saves = pins->retired.saves = pins->card.saves = false;
+}
+
+const char *pins_place(struct arena *arena, const struct conf_parent *parent) {
+    return arena_printf(arena, strchr(parent->host, ':') ? "[%s]:%d" : "%s:%d", parent->host,
+                        parent->port);
 }
 
 static struct fingerprint fingerprint_at(struct str lineage, size_t index) {

@@ -9,8 +9,12 @@ struct pins;
 /* With no `pki_dir`, they last only as long as the process. */
 struct pins *pins_new(const char *pki_dir, struct error *err);
 void pins_free(struct pins *pins); /* NULL is a no-op. */
+/* From now on nothing is written, so that a check leaves the node as it was. */
+void pins_keep_in_memory(struct pins *pins);
 
-/* Whether the parent at `place` ("host:port") may be the owner of `lineage`. The configured
+/* "host:port", under which a parent's key is pinned. */
+const char *pins_place(struct arena *arena, const struct conf_parent *parent);
+/* Whether the parent at `place` may be the owner of `lineage`. The configured
  * fingerprints decide, or else the pin, which the first contact sets and a rotation moves. */
 int pins_check_parent(struct pins *pins, const char *place, struct str lineage,
                       const struct conf_list *fingerprints, struct error *err);

@@ -1,6 +1,7 @@
 #include "router/requests.h"
 
 #include "proto/jid.h"
+#include "router/link_port.h"
 
 int request_jid(const struct request *request, int64_t *jid, struct error *err) {
     const char *text = value_get_text(request->fields, "jid", "");
@@ -55,6 +56,12 @@ static int request_stats(struct request *request, struct error *err UNUSED) {
     value_set_int(stats, "refused_messages", (int64_t)core->self.refused);
     value_set_int(stats, "unstored_bytes",
                   (int64_t)db_backlog_bytes(job_store_db(master->job_store)));
+    if (master->link_port)
+        value_set_int(stats, "max_links", (int64_t)link_port_max_links(master->link_port));
+    const char *problem = db_problem(job_store_db(master->job_store))
+                              ?: db_problem(roster_store_db(master->roster_store));
+    if (problem)
+        value_set_text(stats, "store_problem", problem);
     request_send_item(request, stats);
     return REPLY_COMPLETE;
 }

@@ -243,11 +243,10 @@ static void copy_settings(struct uplinks *uplinks, const struct conf *conf) {
         const struct conf_parent *parent = &conf->parents[i];
         size_t place = conf->random_master ? randombytes_uniform((uint32_t)i + 1) : i;
         uplinks->candidates[i] = uplinks->candidates[place];
-        uplinks->candidates[place] = (struct candidate){
-            .host = arena_str(arena, str_of(parent->host)).data,
-            .place = arena_printf(arena, strchr(parent->host, ':') ? "[%s]:%d" : "%s:%d",
-                                  parent->host, parent->port),
-            .port = parent->port};
+        uplinks->candidates[place] =
+            (struct candidate){.host = arena_str(arena, str_of(parent->host)).data,
+                               .place = pins_place(arena, parent),
+                               .port = parent->port};
     }
 }
 

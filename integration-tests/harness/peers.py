@@ -263,7 +263,9 @@ class Parent:
             exchange.send(Message("CHALLENGE", *self.versions, wire.nonce()))
             request = exchange.receive(wire.ENROL_REQUEST)
             self.keys[request.address] = wire.current_key(request.lineage)
-            verdict = Message("VERDICT", wire.ACCEPTED, self.link_port, 9000, identity.lineage, b"")
+            verdict = Message(
+                "VERDICT", wire.ACCEPTED, self.link_port, 9000, 0, identity.lineage, b""
+            )
             exchange.send(verdict, identity, wire.ENROL_REPLY)
 
     def serve(self) -> None:

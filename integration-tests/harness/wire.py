@@ -20,7 +20,7 @@ NOTE = "issuer attempt address body seal"
 FIELDS = {
     "CHALLENGE": "oldest newest nonce",
     "ENROL": "protocol address lineage nonce signature",
-    "VERDICT": "code link_port retry_ms lineage signature",
+    "VERDICT": "code link_port retry_ms wall_s lineage signature",
     "HELLO": "address instance heartbeat_ms",
     "WELCOME": "heartbeat_ms",
     "BYE": "reason",

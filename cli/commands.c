@@ -1,0 +1,27 @@
+#include "cli/commands.h"
+
+const struct command *const commands[] = {
+    &command_exec,
+    &command_call,
+    &command_copy,
+    &command_key,
+    &command_runner,
+    &command_master,
+    &command_minion,
+    &command_syndic,
+    &command_topology,
+    &command_trace,
+    &command_rotate_key,
+    &command_doctor,
+    NULL,
+};
+
+const struct command *commands_find(const char *name, bool salt_names_only) {
+    for (size_t i = 0; commands[i]; i++) {
+        const struct command *command = commands[i];
+        if ((command->salt_name && strcmp(name, command->salt_name) == 0) ||
+            (!salt_names_only && strcmp(name, command->name) == 0))
+            return command;
+    }
+    return NULL;
+}
