@@ -47,3 +47,50 @@ int textfile_store(const struct textfile *file, struct attrs attrs, struct error
     }
     return writer_put(file->path, buf_str(&text), file->exists ? ATTRS_ANY : attrs, err);
 }
+
+struct str textfile_line(const struct textfile *file, size_t index) {
+    const struct value *line = file->lines->list.items[index];
+    return line->type == VALUE_STR ? line->str : STR("");
+}
+
+void textfile_set(struct textfile *file, size_t index, const char *text) {
+    struct arena *arena = file->lines->list.arena;
+    struct value *line = text ? value_text(arena, text) : value_null(arena);
+    if (index < file->lines->list.len)
+        file->lines->list.items[index] = line;
+    else
+        value_append(file->lines, line);
+}
+
+void textfile_add(struct textfile *file, const char *text) {
+    textfile_set(file, SIZE_MAX, text);
+}
+
+static bool sets(struct str line, const char *key, struct str *value) {
+    ptrdiff_t at = str_find(line, STR("="));
+    if (at < 0 || !str_is(str_trim(str_slice(line, 0, (size_t)at)), key))
+        return false;
+    *value = str_trim(str_slice(line, (size_t)at + 1, line.len));
+    return true;
+}
+
+const char *textfile_setting(const struct textfile *file, const char *key) {
+    struct str value;
+    for (size_t i = file->lines->list.len; i--;) {
+        if (!sets(textfile_line(file, i), key, &value))
+            continue;
+        if (value.len > 1 && strchr("\"'", *value.data) && *value.data == value.data[value.len - 1])
+            value = str_slice(value, 1, value.len - 1);
+        return arena_str(file->lines->list.arena, value).data;
+    }
+    return NULL;
+}
+
+void textfile_put_setting(struct textfile *file, const char *key, const char *line) {
+    struct str value;
+    if (!textfile_setting(file, key))
+        textfile_add(file, line);
+    for (size_t i = 0; i < file->lines->list.len; i++)
+        if (sets(textfile_line(file, i), key, &value))
+            textfile_set(file, i, line);
+}

@@ -31,12 +31,22 @@ struct value *texts_words(struct arena *arena, struct str line) {
     return words;
 }
 
+static void add_parts(struct value *list, struct str rest, char separator) {
+    for (struct str item; str_next_field(&rest, separator, &item);)
+        if (str_trim(item).len)
+            value_append(list, value_str(list->list.arena, str_trim(item)));
+}
+
+struct value *texts_split(struct arena *arena, struct str text, char separator) {
+    struct value *list = value_list(arena);
+    add_parts(list, text, separator);
+    return list;
+}
+
 struct value *texts_of_args(struct arena *arena, struct arg_texts texts) {
     struct value *list = value_list(arena);
     for (size_t i = 0; i < texts.len; i++)
-        for (struct str rest = str_of(texts.items[i]), item; str_next_field(&rest, ',', &item);)
-            if (str_trim(item).len)
-                value_append(list, value_str(arena, str_trim(item)));
+        add_parts(list, str_of(texts.items[i]), ',');
     return list;
 }
 

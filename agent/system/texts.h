@@ -9,12 +9,17 @@ RETURNS_NONNULL struct value *texts_value_or_null(struct arena *arena, const cha
 /* Moves the next run of characters other than white space from `*rest` to `*word`. */
 bool texts_next_word(struct str *rest, struct str *word);
 RETURNS_NONNULL struct value *texts_words(struct arena *arena, struct str line);
+/* The parts of `text` between separators, trimmed, and without those that are empty. */
+RETURNS_NONNULL struct value *texts_split(struct arena *arena, struct str text, char separator);
 /* A list of the arguments, of which each may be several with commas between. */
 RETURNS_NONNULL struct value *texts_of_args(struct arena *arena, struct arg_texts texts);
 /* The keys of a map. */
 RETURNS_NONNULL struct value *texts_of_keys(struct arena *arena, const struct value *map);
 
 /* The rest take lists of strings. O(len), or O(len log len) to sort. */
+static inline const char *texts_at(const struct value *list, size_t index) {
+    return index < list->list.len ? list->list.items[index]->str.data : "";
+}
 bool texts_have(const struct value *list, const char *text);
 RETURNS_NONNULL const char *texts_join(struct arena *arena, const struct value *list,
                                        const char *separator);

@@ -1,5 +1,7 @@
 #include "agent/system/work.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -49,6 +51,34 @@ void work_store(struct work *work, const struct textfile *file, struct attrs att
     struct stored_file *stored = arena_alloc(work->ctx->arena, sizeof *stored);
     *stored = (struct stored_file){*file, attrs};
     work_call(work, store, stored);
+}
+
+static int make_parents(UNUSED struct function_context *ctx, const void *path, struct error *err) {
+    return file_make_parents(path, 0755, err);
+}
+
+void work_publish(struct work *work, const struct textfile *file) {
+    work_call(work, make_parents, file->path);
+    work_store(work, file, TEXTFILE_PUBLIC);
+}
+
+static int fail(UNUSED struct function_context *ctx, const void *reason, struct error *err) {
+    return error_set(err, "%s", (const char *)reason);
+}
+
+int work_fail(struct work *work, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    work_call(work, fail, arena_vprintf(work->ctx->arena, format, args));
+    va_end(args);
+    return 0;
+}
+
+bool work_lacks(struct work *work, const char *program) {
+    if (program_exists(program))
+        return false;
+    work_fail(work, "the program %s is not installed", program);
+    return true;
 }
 
 static int remove_path(UNUSED struct function_context *ctx, const void *data, struct error *err) {

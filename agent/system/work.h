@@ -19,10 +19,17 @@ RETURNS_NONNULL struct work *work_new(struct function_context *ctx);
 RETURNS_NONNULL struct program *work_run(struct work *work, struct program *program);
 /* Stores the lines that `file` has by then. `attrs` count only if it is new. */
 void work_store(struct work *work, const struct textfile *file, struct attrs attrs);
+/* The same for a file that anybody may read, whose folder is made if need be. */
+void work_publish(struct work *work, const struct textfile *file);
 /* Removes a file or a link, if it is there. */
 void work_remove(struct work *work, const char *path);
 /* Anything else. `data` must last as long as the job. */
 void work_call(struct work *work, work_action *action, const void *data);
+/* A step that fails. It is for what an earlier state may yet put right, so that a dry run of a new
+ * machine is pending where a real run would fail. Returns 0. */
+int work_fail(struct work *work, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Whether the program is missing, in which case such a step is added. */
+bool work_lacks(struct work *work, const char *program);
 
 /* Reports `key: value` as changed, once the steps before it have succeeded. */
 void work_note(struct work *work, const char *key, struct value *value);
