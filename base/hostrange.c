@@ -116,7 +116,7 @@ static int compare_parts(const void *left, const void *right) {
 
 static void add_range(struct buf *out, const struct parts *group, size_t count) {
     for (size_t first = 0, last = 0; first < count; first = ++last) {
-        struct span next;
+        struct span next = {0};
         read_span(group[first].middle, &next);
         for (; last + 1 < count; last++) {
             next.last = ++next.first;

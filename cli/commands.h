@@ -4,7 +4,8 @@
 
 extern const struct command command_exec, command_call, command_copy, command_key, command_runner;
 extern const struct command command_master, command_syndic, command_minion;
-extern const struct command command_topology, command_trace, command_rotate_key, command_doctor;
+extern const struct command command_topology, command_trace, command_rotate_key, command_doctor,
+    command_token;
 
 extern const struct command *const commands[]; /* Ends with NULL. */
 

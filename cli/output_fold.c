@@ -105,11 +105,11 @@ static void add_groups(struct output *out, const struct folding *folding) {
 
 void format_fold_finish(struct output *out) {
     const struct outputter *chosen = out->chosen;
-    CLEANUP(arena_freep) struct arena *arena = out->folding->arena;
     out->chosen = NULL;
     out->timeless = true;
     add_groups(out, out->folding);
     out->timeless = false;
     out->chosen = chosen;
+    arena_free(out->folding->arena);
     out->folding = NULL;
 }

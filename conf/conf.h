@@ -39,7 +39,8 @@ struct conf {
     size_t parent_count;
     bool failover; /* `master_type: failover`: one parent at a time. */
     bool random_master;
-    struct conf_list master_finger;   /* Or `syndic_finger`. Each parent must have one of these. */
+    struct conf_list master_finger; /* Or `syndic_finger`. Each parent must have one of these. */
+    struct conf_list join_token;
     struct conf_list trusted_masters; /* Fingerprints. Empty to trust every ancestor. */
     int64_t heartbeat_interval_ms;    /* A link that is silent for three of these is down. */
 

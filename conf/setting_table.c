@@ -62,6 +62,9 @@ const struct setting setting_table[] = {
      .help = "An older name for random_master."},
     {"master_finger", BOTH, SETTING_FINGERPRINTS, FIELD(master_finger),
      .help = "Join only parents whose key has one of these fingerprints."},
+    {"join_token", BOTH, SETTING_LIST, FIELD(join_token),
+     .help = "A token from `mangrove token create` on each parent. It has this node's key "
+             "accepted there, and a parent that is not yet pinned must be the issuer of one."},
     {"syndic_finger", BOTH, SETTING_FINGERPRINTS,
      .help = "The same for a relay, which also looks for it in the minion file."},
     {"trusted_masters", BOTH, SETTING_FINGERPRINTS, FIELD(trusted_masters),

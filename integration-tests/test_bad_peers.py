@@ -367,7 +367,7 @@ def test_enrolment_needs_the_secret_the_version_and_a_valid_name(fleet, peers):
 
 def test_a_recorded_enrolment_cannot_be_replayed(fleet):
     top, identity = fleet.master("top"), Identity()
-    request = Message("ENROL", wire.PROTOCOL, b"web", identity.lineage, wire.nonce(), b"")
+    request = Message("ENROL", wire.PROTOCOL, b"web", identity.lineage, wire.nonce(), b"", b"")
     with socket.create_connection((top.address, RET_PORT)) as connection:
         (exchange := Exchange(connection)).receive()
         signature = identity.sign(wire.ENROL_REQUEST, exchange.transcript + bytes(request))

@@ -135,8 +135,9 @@ static int check_daemon(struct examination *exam, struct session *session) {
     check_keys(exam, reply);
     if (!(reply = master_call(session, survey)))
         return -1;
-    if (reply->list.len)
-        check_tree(exam, items_of(reply));
+    struct items places = items_of(reply);
+    if (places.len)
+        check_tree(exam, places);
     return 0;
 }
 

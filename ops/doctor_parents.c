@@ -17,6 +17,7 @@ struct visit {
     struct examination *exam;
     const struct conf_parent *parent;
     const char *place;
+    const struct tokens *tokens;
     struct event_base *base;
 };
 
@@ -47,8 +48,8 @@ static bool check_pin(const struct visit *visit, struct str lineage) {
     struct pins *pins = pins_new(conf->pki_dir, &err);
     if (pins)
         pins_keep_in_memory(pins);
-    bool holds =
-        pins && pins_check_parent(pins, visit->place, lineage, &conf->master_finger, &err) == 0;
+    bool holds = pins && pins_check_parent(pins, visit->place, lineage, &conf->master_finger,
+                                           visit->tokens, &err) == 0;
     pins_free(pins);
     if (holds)
         doctor_note(visit->exam, "pin", FINDING_OK, NULL, "%s has a key that this node trusts",
@@ -87,9 +88,9 @@ static void enrol(struct visit *visit, const struct identity *identity) {
     const char *address =
         arena_printf(visit->exam->arena, "%s%s", conf->id, conf->kind == CONF_MASTER ? "/" : "");
     visit->base = event_base_new();
-    struct enrolment *enrolment =
-        enrolment_new(visit->base, visit->parent->host, visit->parent->port, str_of(address),
-                      identity, on_enrolled, visit);
+    struct enrolment *enrolment = enrolment_new(
+        visit->base, visit->parent->host, visit->parent->port,
+        (struct applicant){str_of(address), identity, visit->tokens}, on_enrolled, visit);
     event_base_dispatch(visit->base);
     enrolment_free(enrolment);
     event_base_free(visit->base);
@@ -116,8 +117,15 @@ static void examine(struct visit *visit, const struct identity *identity) {
 }
 
 void doctor_examine_parents(struct examination *exam, const struct identity *identity) {
+    struct tokens tokens;
+    struct error err;
+    if (tokens_parse(&tokens, exam->conf->join_token.items, exam->conf->join_token.len, &err) < 0) {
+        doctor_note(exam, "config", FINDING_FAULT, NULL, "%s", err.text);
+        return;
+    }
     for (size_t i = 0; i < exam->conf->parent_count; i++) {
         const struct conf_parent *parent = &exam->conf->parents[i];
-        examine(&(struct visit){exam, parent, .place = pins_place(exam->arena, parent)}, identity);
+        examine(&(struct visit){exam, parent, pins_place(exam->arena, parent), .tokens = &tokens},
+                identity);
     }
 }

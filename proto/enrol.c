@@ -15,6 +15,8 @@ const char *verdict_text(int64_t code) {
         [VERDICT_LOOP] = "that would make a loop, because it is this node or lies below it",
         [VERDICT_TOO_MANY_KEYS] = "it has too many pending keys (max_pending_keys)",
         [VERDICT_TOO_MANY_LINKS] = "it has no file descriptors left for another link",
+        [VERDICT_BAD_TOKEN] = ("our join_token is spent, has expired, or is not for our name and "
+                               "role there, so our key is pending; its log says which"),
     };
     return code >= 0 && code < VERDICT_END ? texts[code] : "it refused us for an unknown reason";
 }
@@ -87,8 +89,8 @@ void enrol_challenge(struct buf *transcript, struct buf *out) {
     add_framed(out, &challenge);
 }
 
-int enrol_request(struct buf *transcript, struct str challenge, struct str address,
-                  const struct identity *child, struct buf *out, struct error *err) {
+int enrol_request(struct buf *transcript, struct str challenge, struct applicant child,
+                  struct buf *out, struct error *err) {
     struct message offer;
     if (decode_whole(challenge, SENDER_PARENT, MESSAGE_CHALLENGE, &offer, err) < 0)
         return -1;
@@ -101,15 +103,20 @@ int enrol_request(struct buf *transcript, struct str challenge, struct str addre
 
     unsigned char nonce[CHALLENGE_BYTES];
     randombytes_buf(nonce, sizeof nonce);
+    CLEANUP(buf_free) struct buf proofs = {0};
+    for (size_t i = 0; child.tokens && i < child.tokens->len; i++)
+        token_add_proof(&proofs, &child.tokens->items[i], child.address,
+                        &child.identity->public_key);
     struct message request = {
         .type = MESSAGE_ENROL,
         .enrol = {.protocol = PROTOCOL_VERSION,
-                  .address = address,
-                  .lineage = buf_str(&child->lineage),
+                  .address = child.address,
+                  .lineage = buf_str(&child.identity->lineage),
+                  .proofs = buf_str(&proofs),
                   .nonce = str_bytes(nonce, sizeof nonce)},
     };
-    sign_and_send(transcript, &request, &request.enrol.signature, PURPOSE_ENROL_REQUEST, child,
-                  out);
+    sign_and_send(transcript, &request, &request.enrol.signature, PURPOSE_ENROL_REQUEST,
+                  child.identity, out);
     return 0;
 }
 

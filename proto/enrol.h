@@ -4,8 +4,8 @@
  * protocol version cannot be lowered in transit. The `transcript` starts empty and carries that
  * from step to step. On the wire, each message follows its length in two big-endian bytes. */
 #pragma once
-#include "proto/identity.h"
 #include "proto/message.h"
+#include "proto/token.h"
 
 enum {
     ENROL_MAX_BYTES = 8 << 10,
@@ -21,6 +21,7 @@ enum verdict {
     VERDICT_LOOP,
     VERDICT_TOO_MANY_KEYS,
     VERDICT_TOO_MANY_LINKS,
+    VERDICT_BAD_TOKEN, /* And so pending. */
     VERDICT_END,
 };
 
@@ -38,8 +39,15 @@ int enrol_read_request(struct buf *transcript, struct str bytes, struct message 
 void enrol_reply(struct buf *transcript, struct message verdict, const struct identity *parent,
                  struct buf *out);
 
+/* Who asks to join. All of it is borrowed. */
+struct applicant {
+    struct str address;
+    const struct identity *identity;
+    const struct tokens *tokens; /* Or NULL. */
+};
+
 /* The child's steps. */
-int enrol_request(struct buf *transcript, struct str challenge, struct str address,
-                  const struct identity *child, struct buf *out, struct error *err);
+int enrol_request(struct buf *transcript, struct str challenge, struct applicant child,
+                  struct buf *out, struct error *err);
 int enrol_read_reply(struct buf *transcript, struct str bytes, struct message *verdict,
                      struct error *err);

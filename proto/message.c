@@ -4,6 +4,7 @@
 
 #include "proto/address.h"
 #include "proto/identity.h"
+#include "proto/token.h"
 
 enum field_kind {
     FIELD_END,
@@ -54,7 +55,8 @@ static const struct message_spec specs[MESSAGE_TYPE_END] = {
         NONCE(challenge.nonce)}},
     [MESSAGE_ENROL] = {"ENROL", SENDER_CHILD, PHASE_ENROLLING, {
         INT(enrol.protocol, 0, INT32_MAX), ADDRESS(enrol.address), LINEAGE(enrol.lineage),
-        NONCE(enrol.nonce), SIGNATURE(enrol.signature)}},
+        NONCE(enrol.nonce), BYTES(enrol.proofs, 0, (int64_t)TOKENS_MAX * TOKEN_PROOF_BYTES),
+        SIGNATURE(enrol.signature)}},
     [MESSAGE_VERDICT] = {"VERDICT", SENDER_PARENT, PHASE_ENROLLING, {
         INT(verdict.code, 0, UINT8_MAX), INT(verdict.link_port, 0, UINT16_MAX),
         INT(verdict.retry_ms, 0, INT32_MAX), INT(verdict.wall_s, 0, INT64_MAX),

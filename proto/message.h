@@ -111,7 +111,7 @@ struct message {
         } challenge;
         struct {
             int64_t protocol;
-            struct str address, lineage, nonce, signature;
+            struct str address, lineage, nonce, proofs, signature;
         } enrol;
         struct {
             int64_t code, link_port, retry_ms, wall_s;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/glob.h"
 #include "base/regex.h"
+#include "router/token_store.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -56,21 +57,40 @@ static int is_listed(struct self *self, const char *path, struct str name) {
     return 0;
 }
 
+/* A token outranks a key that merely waits under the same name, but never one that was decided. */
+static bool redeem(struct core *core, const struct conf *conf, const struct message *request) {
+    struct str address = request->enrol.address;
+    struct key key = lineage_current(request->enrol.lineage);
+    struct error err;
+    if (token_store_redeem(conf->pki_dir, request->enrol.proofs, address, &key, &err) < 0) {
+        self_refuse(&core->self, "the join token of %s %.*s: %s", ADDRESS_ARG(address), err.text);
+        return false;
+    }
+    log_info("%s %.*s used a join token", ADDRESS_ARG(address));
+    struct child *holder = keyring_holder(&core->subtree->keyring, address);
+    if (holder && !key_equal(&holder->key, &key))
+        keyring_set_state(&core->subtree->keyring, holder, KEY_DELETED);
+    return true;
+}
+
 static enum key_state initial_state(struct core *core, const struct conf *conf,
-                                    struct str address) {
+                                    const struct message *request) {
+    struct str address = request->enrol.address;
     const struct child *holder = keyring_holder(&core->subtree->keyring, address);
     if (holder && holder->state != KEY_PENDING)
         return KEY_PENDING; /* It would not be used, so the files need not be read. */
     int unwanted = is_listed(&core->self, conf->autoreject_file, address_name(address));
     if (unwanted)
         return unwanted > 0 ? KEY_REJECTED : KEY_PENDING;
-    if (conf->auto_accept || is_listed(&core->self, conf->autosign_file, address_name(address)) > 0)
+    if ((request->enrol.proofs.len && redeem(core, conf, request)) || conf->auto_accept ||
+        is_listed(&core->self, conf->autosign_file, address_name(address)) > 0)
         return KEY_ACCEPTED;
     return KEY_PENDING;
 }
 
-static enum verdict decide(struct core *core, const struct conf *conf, struct str address,
-                           struct str lineage) {
+static enum verdict decide(struct core *core, const struct conf *conf,
+                           const struct message *request) {
+    struct str address = request->enrol.address, lineage = request->enrol.lineage;
     struct key key = lineage_current(lineage);
     if (key_equal(&key, &core->self.identity->public_key) ||
         parents_have_ancestor(&core->parents, &key))
@@ -78,12 +98,13 @@ static enum verdict decide(struct core *core, const struct conf *conf, struct st
     if (address_is_relay(address) && !conf->order_masters)
         return VERDICT_NO_RELAYS;
     return keyring_enrol(&core->subtree->keyring, address, lineage,
-                         initial_state(core, conf, address), (size_t)conf->max_pending_keys);
+                         initial_state(core, conf, request), (size_t)conf->max_pending_keys);
 }
 
-void admission_judge(struct core *core, const struct conf *conf, bool has_room, struct str address,
-                     struct str lineage, struct message *verdict) {
-    enum verdict code = decide(core, conf, address, lineage);
+void admission_judge(struct core *core, const struct conf *conf, bool has_room,
+                     const struct message *request, struct message *verdict) {
+    struct str address = request->enrol.address;
+    enum verdict code = decide(core, conf, request);
     if (code == VERDICT_ACCEPTED && !has_room)
         code = VERDICT_TOO_MANY_LINKS;
     if (code > VERDICT_DENIED)
@@ -91,7 +112,8 @@ void admission_judge(struct core *core, const struct conf *conf, bool has_room, 
                     verdict_text(code));
     /* Those who wait are asked to use at most half of the enrolment rate between them. */
     int64_t spread_ms = 4000 * (int64_t)core->subtree->keyring.waiting / conf->enrolment_rate;
-    verdict->verdict.code = code;
+    verdict->verdict.code =
+        code == VERDICT_PENDING && request->enrol.proofs.len ? VERDICT_BAD_TOKEN : code;
     verdict->verdict.wall_s = MAX(core->self.wall_us / 1000000, 0);
     verdict->verdict.link_port = conf->publish_port;
     verdict->verdict.retry_ms = MAX(code == VERDICT_PENDING ? PENDING_RETRY_MS : REFUSED_RETRY_MS,

@@ -4,5 +4,5 @@
 #include "topology/core.h"
 
 /* Fills in `verdict`. Without `has_room`, even an accepted child must come back later. */
-void admission_judge(struct core *core, const struct conf *conf, bool has_room, struct str address,
-                     struct str lineage, struct message *verdict);
+void admission_judge(struct core *core, const struct conf *conf, bool has_room,
+                     const struct message *request, struct message *verdict);

@@ -22,8 +22,7 @@ struct lookup {
 
 struct enrolment {
     struct event_base *base;
-    struct str address;
-    const struct identity *identity;
+    struct applicant applicant;
     void (*done)(void *data, const struct enrolment_outcome *outcome);
     void *data;
 
@@ -57,8 +56,8 @@ static void on_readable(struct bufferevent *stream, void *data) {
         .endpoint = enrolment->lookup.endpoints[enrolment->next_endpoint - 1]};
     int status = enrolment_take_message(stream, &message, err);
     if (status > 0 && enrolment->transcript.len == 0) {
-        status = enrol_request(&enrolment->transcript, buf_str(&message), enrolment->address,
-                               enrolment->identity, &request, err);
+        status = enrol_request(&enrolment->transcript, buf_str(&message), enrolment->applicant,
+                               &request, err);
         if (status == 0)
             bufferevent_write(stream, request.data, request.len);
     } else if (status > 0) {
@@ -141,13 +140,12 @@ static void on_resolved(void *data, void *lookup) {
 }
 
 struct enrolment *enrolment_new(struct event_base *base, const char *host, int port,
-                                struct str address, const struct identity *identity,
+                                struct applicant applicant,
                                 void (*done)(void *data, const struct enrolment_outcome *outcome),
                                 void *data) {
     struct enrolment *enrolment = xmalloc(sizeof *enrolment);
     *enrolment = (struct enrolment){.base = base,
-                                    .address = address,
-                                    .identity = identity,
+                                    .applicant = applicant,
                                     .done = done,
                                     .data = data,
                                     .lookup.port = port,

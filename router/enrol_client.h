@@ -15,10 +15,9 @@ struct enrolment_outcome {
 
 struct enrolment;
 
-/* Calls `done` once, from the loop. The caller frees the enrolment, from `done` if it likes.
- * `address` and `identity` are borrowed. */
+/* Calls `done` once, from the loop. The caller frees the enrolment, from `done` if it likes. */
 struct enrolment *enrolment_new(struct event_base *base, const char *host, int port,
-                                struct str address, const struct identity *identity,
+                                struct applicant applicant,
                                 void (*done)(void *data, const struct enrolment_outcome *outcome),
                                 void *data);
 void enrolment_free(struct enrolment *enrolment); /* NULL is a no-op. */

@@ -97,7 +97,7 @@ static void on_request(struct bufferevent *stream, void *data) {
     }
     /* Each key of a lineage had a signature to check. */
     port->paid_until_us += port->cost_us * (int64_t)(lineage_len(request.enrol.lineage) - 1);
-    port->judge(port->data, request.enrol.address, request.enrol.lineage, &verdict);
+    port->judge(port->data, &request, &verdict);
     if (verdict.verdict.code == VERDICT_ACCEPTED)
         verdict.verdict.retry_ms = expect_link(port);
     enrol_reply(&visitor->transcript, verdict, port->identity, &reply);

@@ -7,10 +7,8 @@
 
 struct enrol_port;
 
-/* Judges the proven owner of `lineage`, and fills in the verdict's code, link port and retry time.
- */
-typedef void enrol_judge(void *data, struct str address, struct str lineage,
-                         struct message *verdict);
+/* Judges a request whose signature holds, and fills in the verdict but for its own. */
+typedef void enrol_judge(void *data, const struct message *request, struct message *verdict);
 
 struct enrol_port *enrol_port_new(struct event_base *base, const char *interface, int number,
                                   const struct identity *identity, enrol_judge *judge, void *data,

@@ -67,11 +67,12 @@ static void on_link_arrived(void *data) {
     enrol_port_link_arrived(((struct master *)data)->enrol_port);
 }
 
-static void on_enrolment(void *data, struct str address, struct str lineage,
-                         struct message *verdict) {
+static void on_enrolment(void *data, const struct message *request, struct message *verdict) {
     struct master *master = data;
     admission_judge(pump_enter(master->pump), master->conf, link_port_has_room(master->link_port),
-                    address, lineage, verdict);
+                    request, verdict);
+    if (request->enrol.proofs.len) /* A token may have been spent, and cannot be again. */
+        db_hurry(roster_store_db(master->roster_store));
 }
 
 void master_free(struct master *master) {

@@ -117,9 +117,20 @@ static int follow_rotations(struct pins *pins, struct str lineage, const char *c
     return 0;
 }
 
+static bool issued_any(struct str lineage, const struct tokens *tokens) {
+    for (size_t i = 0; i < tokens->len; i++)
+        if (lineage_has(lineage, &tokens->items[i].issuer))
+            return true;
+    return false;
+}
+
 int pins_check_parent(struct pins *pins, const char *place, struct str lineage,
-                      const struct conf_list *fingerprints, struct error *err) {
+                      const struct conf_list *fingerprints, const struct tokens *tokens,
+                      struct error *err) {
     struct fingerprint current = fingerprint_at(lineage, lineage_len(lineage) - 1);
+    bool is_unknown = !fingerprints->len && !value_get(pins->parents.entries, place);
+    if (is_unknown && tokens->len && !issued_any(lineage, tokens))
+        return error_set(err, "its key, %s, did not issue our join_token", current.text);
     const char *pinned = value_get_text(pins->parents.entries, place, current.text);
     struct conf_list known = fingerprints->len ? *fingerprints : (struct conf_list){&pinned, 1};
     if (lineage_has_fingerprint(lineage, known.items, known.len))

@@ -2,7 +2,7 @@
  * retired, and the serial of its own last card. */
 #pragma once
 #include "conf/conf.h"
-#include "proto/identity.h"
+#include "proto/token.h"
 
 struct pins;
 
@@ -14,10 +14,12 @@ void pins_keep_in_memory(struct pins *pins);
 
 /* "host:port", under which a parent's key is pinned. */
 const char *pins_place(struct arena *arena, const struct conf_parent *parent);
-/* Whether the parent at `place` may be the owner of `lineage`. The configured
- * fingerprints decide, or else the pin, which the first contact sets and a rotation moves. */
+/* Whether the parent at `place` may be the owner of `lineage`. The configured fingerprints decide,
+ * or else the pin, which the first contact sets and a rotation moves. If there are tokens, that
+ * contact must be with the issuer of one. */
 int pins_check_parent(struct pins *pins, const char *place, struct str lineage,
-                      const struct conf_list *fingerprints, struct error *err);
+                      const struct conf_list *fingerprints, const struct tokens *tokens,
+                      struct error *err);
 /* For a lineage that has one of these fingerprints: false if it ends at, or forks from, a key that
  * is known to be retired. Otherwise its rotations become known. */
 bool pins_check_trusted(struct pins *pins, struct str lineage, const char *const *fingerprints,

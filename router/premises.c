@@ -67,6 +67,13 @@ int premises_become(const struct conf *conf, const char *user_name, const char *
     return 0;
 }
 
+int premises_act_as_owner(const struct conf *conf, struct error *err) {
+    struct stat info;
+    const struct passwd *owner = stat(conf->pki_dir, &info) == 0 ? getpwuid(info.st_uid) : NULL;
+    CLEANUP(freep) char *name = owner ? xstrdup(owner->pw_name) : NULL;
+    return premises_become(conf, conf->user ?: name, NULL, err);
+}
+
 static int open_lock(const struct conf *conf, int flags) {
     CLEANUP(freep) char *path = xasprintf("%s/mangrove.lock", conf->cachedir);
     return open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);

@@ -10,6 +10,9 @@ int premises_lock(const struct conf *conf, int64_t wait_ms, struct error *err);
 /* Tells a successor that the lock will soon be free. */
 void premises_leaving(int lock);
 bool premises_are_locked(const struct conf *conf);
+/* For a command that writes in the pki folder: root becomes the folder's owner, so that the daemon
+ * can read what it leaves there. */
+int premises_act_as_owner(const struct conf *conf, struct error *err);
 /* If `user` names somebody else, hands them the folders and the log, if that is not NULL, and
  * becomes that user for good. */
 int premises_become(const struct conf *conf, const char *user, const char *log_file,

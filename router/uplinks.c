@@ -49,6 +49,7 @@ struct uplinks {
     struct arena *arena;
     struct pump *pump;
     struct conf_list fingerprints;
+    struct tokens tokens;
     struct candidate *candidates;
     struct dialer *dialers;
     size_t candidate_count, dialer_count;
@@ -198,7 +199,8 @@ static void on_enrolled(void *data, const struct enrolment_outcome *outcome) {
     if (outcome->problem) {
         retry(dialer, outcome->problem, backoff_ms(dialer));
     } else if (pins_check_parent(uplinks->pump->pins, current(dialer)->place,
-                                 verdict->verdict.lineage, &uplinks->fingerprints, &err) < 0) {
+                                 verdict->verdict.lineage, &uplinks->fingerprints, &uplinks->tokens,
+                                 &err) < 0) {
         retry(dialer, err.text, backoff_ms(dialer));
     } else if (verdict->verdict.code != VERDICT_ACCEPTED) {
         retry(dialer, verdict_text(verdict->verdict.code),
@@ -223,9 +225,10 @@ static void on_timer(TIMER_PARAMS) {
         retry(dialer, "it accepts our key, but its link port (publish_port) does not answer",
               backoff_ms(dialer));
     } else {
-        dialer->enrolment =
-            enrolment_new(pump->base, current(dialer)->host, current(dialer)->port,
-                          str_of(pump->address), pump->identity, on_enrolled, dialer);
+        dialer->enrolment = enrolment_new(
+            pump->base, current(dialer)->host, current(dialer)->port,
+            (struct applicant){str_of(pump->address), pump->identity, &dialer->uplinks->tokens},
+            on_enrolled, dialer);
     }
 }
 
@@ -256,11 +259,13 @@ struct uplinks *uplinks_new(struct pump *pump, const struct conf *conf, struct e
                   conf->parent_count, PARENTS_MAX);
         return NULL;
     }
-    if (conf->parent_count && !libzmq_context(err))
+    struct tokens tokens;
+    if (tokens_parse(&tokens, conf->join_token.items, conf->join_token.len, err) < 0 ||
+        (conf->parent_count && !libzmq_context(err)))
         return NULL;
     struct arena *arena = arena_new();
     struct uplinks *uplinks = arena_alloc(arena, sizeof *uplinks);
-    *uplinks = (struct uplinks){.arena = arena, .pump = pump};
+    *uplinks = (struct uplinks){.arena = arena, .pump = pump, .tokens = tokens};
     copy_settings(uplinks, conf);
     uplinks->dialer_count = conf->failover ? MIN(conf->parent_count, 1) : conf->parent_count;
     uplinks->dialers = arena_array(arena, uplinks->dialer_count, sizeof *uplinks->dialers);
@@ -302,6 +307,8 @@ static void describe_settings(const struct conf *conf, struct buf *out) {
         buf_printf(out, " parent %s %d", conf->parents[i].host, conf->parents[i].port);
     for (size_t i = 0; i < conf->master_finger.len; i++)
         buf_printf(out, " finger %s", conf->master_finger.items[i]);
+    for (size_t i = 0; i < conf->join_token.len; i++)
+        buf_printf(out, " token %s", conf->join_token.items[i]);
     for (size_t i = 0; i < conf->trusted_masters.len; i++)
         buf_printf(out, " trusted %s", conf->trusted_masters.items[i]);
 }

@@ -179,7 +179,7 @@ class Child:
     def enrol(self, **changes: Any) -> int:
         """Returns the verdict. `changes` replace fields of the request before it is signed."""
         place = self.parent.address, self.parent.settings["ret_port"]
-        fields = wire.PROTOCOL, self.address, self.identity.lineage, wire.nonce(), b""
+        fields = wire.PROTOCOL, self.address, self.identity.lineage, wire.nonce(), b"", b""
         with socket.create_connection(place) as connection:
             exchange = Exchange(connection)
             exchange.receive()

@@ -19,7 +19,7 @@ NOTE = "issuer attempt address body seal"
 # In the order of their numbers, from 1.
 FIELDS = {
     "CHALLENGE": "oldest newest nonce",
-    "ENROL": "protocol address lineage nonce signature",
+    "ENROL": "protocol address lineage nonce proofs signature",
     "VERDICT": "code link_port retry_ms wall_s lineage signature",
     "HELLO": "address instance heartbeat_ms",
     "WELCOME": "heartbeat_ms",

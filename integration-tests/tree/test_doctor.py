@@ -71,7 +71,8 @@ def test_clock_skew(fleet):
     agent = fleet.agent("web1", top)
     top.wait_for(agent)
     seconds, rest = troubles(agent)["warning", "clock"].split(" ", 1)
-    assert abs(int(seconds) - 3600) < 60 and rest.startswith("s behind")
+    assert abs(int(seconds) - 3600) < 60
+    assert rest.startswith("s behind")
 
 
 def test_a_bad_config_and_a_node_that_never_ran(fleet):

@@ -44,7 +44,8 @@ static void read_stream(struct str input) {
     struct error err;
     for (struct str bytes; enrol_unframe(&input, &bytes, &err) > 0;) {
         CLEANUP(buf_free) struct buf transcript = {0}, out = {0};
-        enrol_request(&transcript, bytes, STR("web"), peer(false), &out, &err);
+        enrol_request(&transcript, bytes, (struct applicant){STR("web"), peer(false), NULL}, &out,
+                      &err);
         read_signed(SIGNED_REQUEST, bytes);
         read_signed(SIGNED_REPLY, bytes);
     }
@@ -93,8 +94,8 @@ static struct step make_step(struct rng *rng, struct buf *bytes) {
     struct step step = {.action = rng_below(rng, ACTION_COUNT), .option = rng_below(rng, 2)};
     struct error err;
     enrol_challenge(&transcript, &challenge);
-    enrol_request(&transcript, str_slice(buf_str(&challenge), 2, challenge.len), STR("web"),
-                  peer(step.option), &request, &err);
+    enrol_request(&transcript, str_slice(buf_str(&challenge), 2, challenge.len),
+                  (struct applicant){STR("web"), peer(step.option), NULL}, &request, &err);
     enrol_reply(&transcript, (struct message){.verdict.link_port = 4505}, peer(step.option),
                 &reply);
     if (step.action == STREAM) {

@@ -33,8 +33,8 @@ static struct str unframed(const struct buf *framed) {
 }
 
 static int ask(struct exchange *x, const char *address) {
-    return enrol_request(&x->at_child, unframed(&x->challenge), str_of(address), x->child,
-                         &x->request, &x->err);
+    return enrol_request(&x->at_child, unframed(&x->challenge),
+                         (struct applicant){str_of(address), x->child, NULL}, &x->request, &x->err);
 }
 
 static int hear_request(struct exchange *x, const struct buf *request) {

@@ -17,7 +17,7 @@ static const struct sample {
 } samples[MESSAGE_TYPE_END] = {
     {0},
     {"p", "e", {MESSAGE_CHALLENGE, .challenge = {1, 2, TEXT}}},
-    {"ar", "e", {MESSAGE_ENROL, .enrol = {1, NAME, KEY, TEXT, TEXT}}},
+    {"ar", "e", {MESSAGE_ENROL, .enrol = {1, NAME, KEY, TEXT, TEXT, TEXT}}},
     {"p", "e", {MESSAGE_VERDICT, .verdict = {1, 4505, 1000, 1700000000, KEY, TEXT}}},
     {"ar", "h", {MESSAGE_HELLO, .hello = {NAME, 7, 1000}}},
     {"p", "h", {MESSAGE_WELCOME, .welcome = {1000}}},
