@@ -517,3 +517,15 @@ def test_a_link_speaks_only_under_its_own_key_name_and_role(fleet, peers):
     assert b"mine" in outcome(top, jid)
     assert not names(top, "role:db", "grain")
     assert {message.type for link in (*posers, squatter) for message in link.inbox} <= {"BYE"}
+
+
+def test_a_relay_cannot_hold_the_loop_with_one_frame_of_signatures(fleet, peers):
+    top = fleet.master("top")
+    relay, web = peers.child("eu/", top), Identity()
+    cards = [wire.node(b"eu-1", web.key, web.card(b"eu-1", {"n": n}, n)) for n in range(1, 601)]
+    link = relay.join()
+    link.send(*cards[:256])
+    link.sync()
+    link.send(*cards[256:])
+    top.wait_for_log("too many grains in one frame from eu/")
+    assert names(top, "n:512", "grain") == ["eu-1"]

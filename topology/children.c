@@ -187,10 +187,12 @@ static void on_ping(struct children *children, struct session *session,
          &(struct message){.type = MESSAGE_PONG, .ping.stamp_us = ping->ping.stamp_us});
 }
 
-static void take_card(struct children *children, const struct session *session, struct node *node,
+static void take_card(struct children *children, struct session *session, struct node *node,
                       const struct card *card) {
     struct error err;
-    if (roster_set_card(children->roster, node, card, true, &err) < 0)
+    if (++session->cards_in_frame > ROSTER_CARDS_PER_FRAME)
+        children_expel(children, session, "too many grains in one frame");
+    else if (roster_set_card(children->roster, node, card, true, &err) < 0)
         self_refuse(children->self, "the grains of %s %.*s from %s: %s",
                     ADDRESS_ARG(node_address(node)), session->child->address, err.text);
 }
@@ -315,6 +317,7 @@ void children_receive(struct children *children, struct session *session, struct
     struct unpacker in;
     struct message message;
     struct node *from;
+    session->cards_in_frame = 0;
     int status = link_receive(&session->link, frame, &in, &err);
     while (status == 0 && !session->end_reason && unpack_more(&in) &&
            (status = next_message(children, session, &in, &message, &err)) == 0) {

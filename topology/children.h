@@ -14,6 +14,7 @@ struct session {
     char *end_reason; /* Set once it has ended. It is freed at the next flush. */
     int64_t heartbeat_ms, deadline_ms;
     int64_t rate_second, rate_count;
+    int cards_in_frame;
     struct route_status status;
     char *peer, *clone_peer, *suspect_peer;
     int64_t clone_until_ms;

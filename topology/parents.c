@@ -256,8 +256,10 @@ static void send_roster(struct parents *parents, struct parent *parent) {
         struct message update;
         struct node *node;
         batch.len = 0;
-        while (batch.len < LINK_BATCH_BYTES &&
-               (node = roster_feed_next(parents->roster, &parent->feed, &update, &storage))) {
+        for (int cards = 0;
+             batch.len < LINK_BATCH_BYTES && cards < ROSTER_CARDS_PER_FRAME &&
+             (node = roster_feed_next(parents->roster, &parent->feed, &update, &storage));
+             cards += update.node.card.signature.len > 0) {
             message_encode(&batch, &update);
             node_release(node);
         }

@@ -20,6 +20,8 @@ enum {
     ROSTER_MAX_ROUTES =
         8, /* To one node through one child, and in one update. The best are kept. */
     ROSTER_MAX_FEEDS = 32,
+    /* Each has a signature to check, and other links wait while a frame is handled. */
+    ROSTER_CARDS_PER_FRAME = 256,
 };
 
 /* A direct child, as the first hop of routes. */
