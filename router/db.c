@@ -23,10 +23,10 @@ enum {
 
 // clang-format off
 #define SQLITE_FUNCTIONS(X) \
-    X(bind_blob64) X(bind_int64) X(busy_timeout) X(close) X(column_blob) X(column_bytes) \
-    X(column_int64) X(create_function) X(errcode) X(errmsg) X(errstr) X(exec) X(finalize) \
-    X(open_v2) X(prepare_v3) X(reset) X(result_blob64) X(result_error) X(result_error_nomem) \
-    X(step) X(user_data) X(value_blob) X(value_bytes)
+    X(bind_blob64) X(bind_int64) X(bind_text) X(busy_timeout) X(close) X(column_blob) \
+    X(column_bytes) X(column_int64) X(create_function) X(errcode) X(errmsg) X(errstr) X(exec) \
+    X(finalize) X(open_v2) X(prepare_v3) X(reset) X(result_blob64) X(result_error) \
+    X(result_error_nomem) X(step) X(user_data) X(value_blob) X(value_bytes)
 // clang-format on
 
 /* Only masters need SQLite, and linking it would add a fifth to the start of every job's worker. */
@@ -341,9 +341,42 @@ static int start(struct db *db, struct event_base *base, const struct db_spec *s
     return 0;
 }
 
+static int load_sqlite(struct error *err) {
+    return library_load("libsqlite3.so.0", "sqlite3_", SQLITE_FUNCTIONS(LIBRARY_NAME), &sql, err);
+}
+
+/* Runs one statement on a store that is no part of this process. A row must say "ok". */
+static int run_once(const char *path, const char *text, const char *argument, struct error *err) {
+    const struct db_spec spec = {.statements = &text, .statement_count = 1};
+    struct connection connection;
+    if (load_sqlite(err) < 0)
+        return -1;
+    int status = connection_open(&connection, path, &spec, err);
+    struct db_query query = {status == 0 ? prepared(&connection, 0) : NULL, SQLITE_ROW};
+    if (query.statement && argument)
+        sql.bind_text(query.statement, 1, argument, -1, SQLITE_STATIC);
+    if (query.statement && db_next(&query) && !str_is(db_bytes(&query, 0), "ok"))
+        status = error_set(err, "it is damaged: %.*s", STR_ARG(db_bytes(&query, 0)));
+    else if (status == 0 && (!query.statement || db_query_check(&query, err) < 0))
+        status = failed(connection.handle, err);
+    connection_close(&connection);
+    return status < 0 ? error_wrap(err, "reading %s", path) : 0;
+}
+
+int db_snapshot(const char *path, const char *copy, struct error *err) {
+    /* SQLite accepts an empty file, and would itself make one that all can read. */
+    CLEANUP(closep) int fd = open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? error_errno(err, "making %s", copy)
+                  : run_once(path, "VACUUM INTO ?", copy, err);
+}
+
+int db_run_on(const char *path, const char *statement, struct error *err) {
+    return run_once(path, statement, NULL, err);
+}
+
 struct db *db_new(struct event_base *base, const char *path, const struct db_spec *spec,
                   void (*progress)(void *data), void *data, struct error *err) {
-    if (library_load("libsqlite3.so.0", "sqlite3_", SQLITE_FUNCTIONS(LIBRARY_NAME), &sql, err) < 0)
+    if (load_sqlite(err) < 0)
         return NULL;
     struct db *db = xmalloc(sizeof *db);
     *db = (struct db){.path = xstrdup(path),

@@ -26,6 +26,12 @@ struct db *db_new(struct event_base *base, const char *path, const struct db_spe
 /* Commits what is queued, if it can. NULL is a no-op. */
 void db_free(struct db *db);
 
+/* Copies the store at `path` as it is at one moment, though another process may be writing to it.
+ */
+int db_snapshot(const char *path, const char *copy, struct error *err);
+/* Runs one statement on a store that is not open. A row is a complaint, unless it says "ok". */
+int db_run_on(const char *path, const char *statement, struct error *err);
+
 /* Queues a write, to be committed within a tenth of a second or so. Returns its ticket. */
 uint64_t db_write(struct db *db, int statement, const char *types, ...);
 /* Has all that is queued committed as soon as may be. Returns the latest ticket. */

@@ -7,6 +7,9 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
+
+#define FILE_NAME "mangrove-jobs.db"
 
 enum {
     PURGE_CHECK_MS = 1000,
@@ -187,7 +190,7 @@ int job_store_resume(struct job_store *store, struct core *core, struct error *e
 
 struct job_store *job_store_new(struct event_base *base, const char *cachedir,
                                 void (*progress)(void *data), void *data, struct error *err) {
-    CLEANUP(freep) char *path = xasprintf("%s/mangrove-jobs.db", cachedir);
+    CLEANUP(freep) char *path = xasprintf("%s/" FILE_NAME, cachedir);
     struct db *db = db_new(base, path, &db_spec, progress, data, err);
     if (!db)
         return NULL;
@@ -197,6 +200,11 @@ struct job_store *job_store_new(struct event_base *base, const char *cachedir,
      * agent may still hold a claim on one of those. */
     store->last_jid = read_number(store, LAST_JID) + randombytes_uniform(JID_SKIP_US);
     return store;
+}
+
+int job_store_forget_open(const char *cachedir, struct error *err) {
+    CLEANUP(freep) char *path = xasprintf("%s/" FILE_NAME, cachedir);
+    return access(path, F_OK) < 0 ? 0 : db_run_on(path, "DELETE FROM open_jobs", err);
 }
 
 void job_store_free(struct job_store *store) {

@@ -30,3 +30,5 @@ int job_store_read_summaries(struct job_store *store, int64_t first, int64_t las
 /* Each index from `first` on, with its row. */
 int job_store_read_rows(struct job_store *store, int64_t jid, int64_t first,
                         job_store_visitor *visit, void *data, struct error *err);
+/* For a store from a backup, which is not open. Its jobs may have run since, so none may resume. */
+int job_store_forget_open(const char *cachedir, struct error *err);
