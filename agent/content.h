@@ -26,6 +26,12 @@ struct content_source {
     /* A state run is about to need `env`, and `pillar` unless that is NULL. May be NULL. */
     void (*expect)(void *data, const char *env, bool reads_top,
                    const struct pillar_request *pillar);
+
+    /* The way to this machine's agent, which is all that a source with no `files` is. `ask` returns
+     * the reply's one item, or a null value if no agent runs. `tell` waits for nothing. */
+    struct value *(*ask)(void *data, struct arena *arena, const struct value *request,
+                         struct error *err);
+    void (*tell)(void *data, const struct value *request);
 };
 
 /* For masters. The settings that say how a state tree is to be read, which agents take over. */

@@ -2,6 +2,7 @@
 
 #include "base/pack.h"
 
+#include "agent/content.h"
 #include "agent/nearest.h"
 
 #include <sys/param.h>
@@ -155,7 +156,8 @@ struct function_result function_run_from(const struct content_source *source,
                                          const struct conf *conf, const struct value *grains,
                                          struct arena *arena, const struct value *call) {
     struct function_context ctx = {
-        .source = source,
+        .source = source && source->files ? source : NULL,
+        .daemon = source && source->ask ? source : NULL,
         .conf = conf,
         .grains = grains,
         .arena = arena,

@@ -30,8 +30,9 @@ struct function_context {
 
     /* Where files and pillar come from. NULL for this machine's own roots. See content.h. */
     const struct content_source *source;
-    struct content *content;   /* Private to content.c. */
-    struct job_data *job_data; /* Private to job_data.c. */
+    const struct content_source *daemon; /* For its `ask` and `tell`. May be NULL. */
+    struct content *content;             /* Private to content.c. */
+    struct job_data *job_data;           /* Private to job_data.c. */
 };
 
 struct function_def {

@@ -58,6 +58,11 @@ enum message_type {
     MESSAGE_UNSTARTED,
     MESSAGE_INTERRUPTED,
     MESSAGE_DONE,
+    /* These four are no part of a job: an agent reports of its own accord. */
+    MESSAGE_LAST_RUN,
+    MESSAGE_NOTED,
+    MESSAGE_RETURN,
+    MESSAGE_RECEIPT,
     MESSAGE_SUPPLY,
     MESSAGE_QUERY,
     MESSAGE_RULING,
@@ -183,6 +188,10 @@ static inline bool message_is_note(enum message_type type) {
 
 static inline bool message_is_content(enum message_type type) {
     return message_is_note(type) ? type >= MESSAGE_SUPPLY : type >= MESSAGE_ASK;
+}
+
+static inline bool message_is_report(enum message_type type) {
+    return type >= MESSAGE_LAST_RUN && type <= MESSAGE_RECEIPT;
 }
 
 const char *message_name(enum message_type type);

@@ -27,6 +27,10 @@ enum {
  *  UNSTARTED    nonce, or 0      its evidence     the reason
  *  INTERRUPTED
  *  DONE
+ *  LAST_RUN     its age, in s    when overdue     a packed map; `jid` is the agent's own serial
+ *  NOTED        the serial held
+ *  RETURN       return code                       its age, call and value; `jid` is a serial too
+ *  RECEIPT      the serial held  ms to the next
  *  SUPPLY       a setback, or 0                   the id of an ASK, then its answer
  *  QUERY                                          a question about pillar; `jid` is a nonce
  *  RULING       a setback, or 0                   its answer                         */

@@ -132,7 +132,8 @@ static void *start(struct event_base *base, const struct conf *conf,
                               .collect_soon = evtimer_new(base, on_collect_soon, minion)};
     struct core_host host = {.executor = {minion, answer, start_job, read_result, forget_job},
                              .data = minion};
-    struct counter_host for_counter = {minion, &minion->uplinks, refresh_grains, issuer_of};
+    struct counter_host for_counter = {minion, &minion->uplinks, refresh_grains,
+                                       .issuer_of = issuer_of};
     if (!(minion->grains = grains_collect(minion->grains_arena, conf, err)) ||
         !(minion->pump = pump_open_new(base, conf, host, err)) ||
         !(minion->workers = workers_new(base, conf->cachedir, refresh_grains, minion, err)) ||

@@ -55,12 +55,19 @@ void core_set_time(struct core *core, int64_t monotonic_us, int64_t wall_us) {
     core->self.wall_us = wall_us;
 }
 
+/* NULL for a message that is part of a job. */
+static const struct content_host *host_of(const struct core *core, enum message_type type) {
+    if (message_is_report(type))
+        return &core->self.reports;
+    return message_is_content(type) ? &core->self.content : NULL;
+}
+
 static void route_up(void *data, struct node *from, const struct message *note) {
     struct core *core = data;
-    const struct content_host *content = &core->self.content;
+    const struct content_host *content = host_of(core, note->type);
     if (note->note.issuer != core->self.id)
         parents_send_note(&core->parents, note->note.issuer, note->type, note->raw);
-    else if (!message_is_content(note->type))
+    else if (!content)
         ledger_receive(&core->subtree->ledger, from, note);
     else if (content->data)
         content->from_child(content->data, NULL, from, note);
@@ -78,6 +85,8 @@ static void spread_ancestors(struct core *core) {
     executor_retry_now(&core->executor);
     if (core->self.content.data)
         core->self.content.ancestors_changed(core->self.content.data);
+    if (core->self.reports.data)
+        core->self.reports.ancestors_changed(core->self.reports.data);
     if (core->subtree) {
         CLEANUP(buf_free) struct buf list = {0};
         parents_list_ancestors(&core->parents, &list);
@@ -100,10 +109,10 @@ static void route_job(struct core *core, struct ancestor *issuer, const struct m
 
 /* A link that only fetches content has no executor, and must say nothing of the node's jobs. */
 static void take_order(struct core *core, struct ancestor *issuer, const struct message *order) {
-    const struct content_host *content = &core->self.content;
-    if (message_is_content(order->type) && content->data)
+    const struct content_host *content = host_of(core, order->type);
+    if (content && content->data)
         content->from_parent(content->data, issuer, order);
-    else if (!message_is_content(order->type) && core->host.executor.start)
+    else if (!content && core->host.executor.start)
         executor_receive(&core->executor, issuer, order);
 }
 

@@ -41,7 +41,8 @@ struct self {
     struct rng rng;
     struct link_pool pool;
     struct content_host content;
-    uint64_t refused; /* Messages from peers that were forged, misplaced or malformed. */
+    struct content_host reports; /* The same for what agents report of their own accord. */
+    uint64_t refused;            /* Messages from peers that were forged, misplaced or malformed. */
     int64_t refusals_quiet_until_ms;
 };
 

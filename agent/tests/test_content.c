@@ -46,7 +46,7 @@ static struct function_result run(struct master *master, const char *call) {
     const char *roots = arena_printf(node->arena, "base: ['%s']", node->folder);
     master->roots = roots_new(node->arena, node_yaml(node, roots), NULL, &err);
     struct content_source source = {master, &(struct files){&ops, master}, serve_pillar,
-                                    serve_settings, NULL};
+                                    .settings = serve_settings};
     return function_run_from(&source, node->conf, node->grains, node->arena, node_yaml(node, call));
 }
 

@@ -2,7 +2,6 @@
 
 #include "proto/jid.h"
 #include "router/content/cards.h"
-#include "router/local.h"
 
 #include <stdlib.h>
 
@@ -168,6 +167,9 @@ static int dispatch(struct request *request, struct error *err) {
         counter->host.refresh_grains(counter->host.data);
         return REPLY_COMPLETE;
     }
+    if (value_is_text(op, "schedule"))
+        return counter->host.schedule ? counter->host.schedule(counter->host.data, request, err)
+                                      : REPLY_COMPLETE;
     if (!value_is_text(value_get(request->fields, "id"), conf->id))
         return error_set(err, "the agent that is running here is %s, and can ask for no other name",
                          conf->id);
@@ -181,6 +183,18 @@ static int dispatch(struct request *request, struct error *err) {
         return request_blob(request, err);
     return error_set(err,
                      "an agent knows only the requests files, pillar, blob and refresh_grains");
+}
+
+struct ask *counter_ask_pillar(struct counter *counter, answer_handler *handler, void *data) {
+    const struct conf *conf = counter->exchange->site.conf;
+    CLEANUP(arena_freep) struct arena *arena = arena_new();
+    struct value *question = value_map(arena);
+    value_set_text(question, "want", "pillar");
+    if (conf->saltenv)
+        value_set_text(question, "saltenv", conf->saltenv);
+    if (conf->pillarenv)
+        value_set_text(question, "pillarenv", conf->pillarenv);
+    return asker_ask(counter->exchange->asker, STR(""), 0, question, handler, data);
 }
 
 void counter_publish_card(struct counter *counter, const struct value *grains) {

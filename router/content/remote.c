@@ -91,6 +91,22 @@ static void remote_expect(void *data, const char *env, bool reads_top,
         line_send_ahead(&remote->pillar_line, pillar_request(remote, pillar, PILLAR_FRESH));
 }
 
+/* A worker's agent is there, or about to be back. salt-call starts no stand-in for this. */
+static struct value *remote_ask(void *data, struct arena *arena, const struct value *request,
+                                struct error *err) {
+    const struct remote *remote = data;
+    CLEANUP(line_close) struct line line = {.conf = remote->pillar_line.conf};
+    if (remote->pillar_line.stand_in &&
+        !(line.client = client_new(line.conf, CLIENT_RUNNING_MASTER, err)))
+        return err->code == ECONNREFUSED ? value_null(arena) : NULL;
+    return line_call(&line, arena, request, err);
+}
+
+static void remote_tell(void *data, const struct value *request) {
+    CLEANUP(line_close) struct line line = {.conf = ((struct remote *)data)->pillar_line.conf};
+    line_send_ahead(&line, request);
+}
+
 static void release(void *data) {
     struct remote *remote = data;
     line_close(&remote->state.line);
@@ -101,7 +117,8 @@ static void release(void *data) {
 static struct remote *remote_new(struct arena *arena, const struct conf *conf) {
     struct remote *remote = arena_alloc(arena, sizeof *remote);
     *remote =
-        (struct remote){{remote, &remote->files, remote_pillar, remote_settings, remote_expect},
+        (struct remote){{remote, conf->file_client_local ? NULL : &remote->files, remote_pillar,
+                         remote_settings, remote_expect, remote_ask, remote_tell},
                         {&remote_files_ops, &remote->state},
                         {arena, .line.conf = conf},
                         {.conf = conf},
@@ -112,8 +129,6 @@ static struct remote *remote_new(struct arena *arena, const struct conf *conf) {
 
 const struct content_source *remote_for_worker(struct arena *arena, const struct conf *conf,
                                                const struct value *grains, const char *jid) {
-    if (conf->file_client_local)
-        return NULL;
     struct remote *remote = remote_new(arena, conf);
     remote->published = grains;
     remote->state.jid = jid;
@@ -121,8 +136,6 @@ const struct content_source *remote_for_worker(struct arena *arena, const struct
 }
 
 const struct content_source *remote_for_call(struct arena *arena, const struct conf *conf) {
-    if (conf->file_client_local)
-        return NULL;
     struct remote *remote = remote_new(arena, conf);
     remote->state.line.stand_in = remote->pillar_line.stand_in = &remote->stand_in;
     return &remote->source;

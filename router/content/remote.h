@@ -1,5 +1,6 @@
 /* A job's source of files and pillar when they come from a master. It lives in the job's arena, and
- * touches no socket until it is used. These give NULL under `file_client: local`. */
+ * touches no socket until it is used. Under `file_client: local` it is only the way to the agent.
+ */
 #pragma once
 #include "agent/content.h"
 
