@@ -1,6 +1,7 @@
 #include "agent/args.h"
 
 #include "agent/nearest.h"
+#include "base/merge.h"
 #include "base/repr.h"
 
 #include <errno.h>
@@ -274,4 +275,19 @@ void *args_bind(struct arena *arena, const struct arg_spec *spec, const struct v
             return NULL;
     }
     return bound;
+}
+
+void args_lift_keywords(struct arena *arena, const struct value **positional,
+                        const struct value **keywords) {
+    const struct value *all = *positional;
+    if (!all || !all->list.len || !value_get(all->list.items[all->list.len - 1], "__kwarg__"))
+        return;
+    struct value *rest = value_list(arena), *merged = value_map(arena);
+    for (size_t i = 0; i + 1 < all->list.len; i++)
+        value_append(rest, all->list.items[i]);
+    merge_shallow(merged, all->list.items[all->list.len - 1]);
+    if (*keywords)
+        merge_shallow(merged, *keywords);
+    *positional = rest;
+    *keywords = merged;
 }

@@ -97,6 +97,11 @@ struct arg_spec {
 void *args_bind(struct arena *arena, const struct arg_spec *spec, const struct value *positional,
                 const struct value *keywords, struct value *warnings, struct error *err);
 
+/* Salt's API clients send keywords as a last positional map that is marked "__kwarg__". This moves
+ * those beneath the other keywords, in a new list and map. Either may be NULL. */
+void args_lift_keywords(struct arena *arena, const struct value **positional,
+                        const struct value **keywords);
+
 /* The rows of `spec` with its groups spread out, and offsets from the outermost struct. */
 struct arg_rows {
     struct arg_spec *items;

@@ -82,25 +82,6 @@ static bool says_it_failed(const struct value *value) {
     return (result && !value_truthy(result)) || (success && !value_truthy(success));
 }
 
-static void put_all(struct value *map, const struct value *from) {
-    for (size_t i = 0; from && i < from->map.len; i++)
-        value_put(map, from->map.entries[i].key, from->map.entries[i].value);
-}
-
-/* Salt's API clients send keywords as a last positional map that is marked "__kwarg__". */
-static void lift_marked_keywords(struct arena *arena, struct invocation *call) {
-    const struct value *all = call->positional;
-    if (!all || !all->list.len || !value_get(all->list.items[all->list.len - 1], "__kwarg__"))
-        return;
-    struct value *positional = value_list(arena), *keywords = value_map(arena);
-    for (size_t i = 0; i + 1 < all->list.len; i++)
-        value_append(positional, all->list.items[i]);
-    put_all(keywords, all->list.items[all->list.len - 1]);
-    put_all(keywords, call->keywords);
-    call->positional = positional;
-    call->keywords = keywords;
-}
-
 static const struct value *unless_null(const struct value *value) {
     return value_is(value, VALUE_NULL) ? NULL : value;
 }
@@ -112,7 +93,7 @@ static struct function_result run_one(struct function_context *ctx, const struct
         return failure(ctx->arena, FUNCTION_BAD_ARGUMENTS,
                        "a call needs a function's name, a list of arguments and a map of keywords");
     struct invocation call = {fun->str, arg, kwarg, true};
-    lift_marked_keywords(ctx->arena, &call);
+    args_lift_keywords(ctx->arena, &call.positional, &call.keywords);
     struct error err;
     struct value *value = NULL;
     ctx->retcode = 0;

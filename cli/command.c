@@ -77,9 +77,12 @@ int cli_start(struct cli *cli, enum conf_kind kind) {
     if (output_check(&cli->out.options, &cli->err) < 0)
         return cli_fail_with(cli, EXIT_USAGE);
     log_to_console(level_or(general->log_level, LOG_LEVEL_WARNING));
-    if (!(cli->conf = conf_load(kind, general->config_dir, &cli->err)))
+    cli->conf = (kind == CONF_MASTER ? conf_load_readable : conf_load)(kind, general->config_dir,
+                                                                       &cli->err);
+    if (!cli->conf)
         return -1;
     cli->session = session_of(cli->arena, cli->conf, &cli->err);
+    cli->session.sudo_user = getenv("SUDO_USER");
     cli->session.owner = (struct session_owner){
         .context = cli, .warn = show_warning, .idle = flush_output, .lends_signals = true};
     log_to_console(level_or(general->log_level, cli->conf->log_level));

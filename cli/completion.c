@@ -24,7 +24,7 @@ static void offer(const struct completion *completion, const char *word) {
 }
 
 static struct value *ask_master(struct cli *cli, const char *op, const char *target) {
-    if (!(cli->conf = conf_load(CONF_MASTER, cli_config_dir(cli), &cli->err)))
+    if (!(cli->conf = conf_load_readable(CONF_MASTER, cli_config_dir(cli), &cli->err)))
         return NULL;
     cli->session = session_of(cli->arena, cli->conf, &cli->err);
     struct value *request = master_request(&cli->session, op);

@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "ops/runner_worker.h"
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
 
@@ -65,6 +66,8 @@ int main(int argc, char **argv) {
         return pillar_worker_main();
     if (strcmp(word, "complete") == 0 && argc == 3) /* And shells this. */
         return completion_main(argv[2]);
+    if (strcmp(word, "runner-worker") == 0)
+        return runner_worker_main();
     if (!(command = commands_find(word, false)))
         return run_without_command(word);
     CLEANUP(freep) char *program = xasprintf("mangrove %s", word);

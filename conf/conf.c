@@ -139,7 +139,7 @@ static int build(struct conf *conf, struct error *err) {
 }
 
 /* Salt keeps a relay's name and `syndic_finger` in the minion file beside its master file. */
-static int borrow_from_minion(struct conf *conf, struct error *err) {
+static int borrow_from_minion(struct conf *conf, bool *skipped, struct error *err) {
     struct value *settings = conf->settings;
     const char *keys[4] = {0}, **end = keys;
     if (!value_truthy(value_get(settings, "id"))) {
@@ -150,16 +150,18 @@ static int borrow_from_minion(struct conf *conf, struct error *err) {
         *end++ = "syndic_finger";
     if (end == keys)
         return 0;
-    const struct value *minion = conf_files_read(conf->arena, CONF_MINION, conf->folder, keys, err);
+    const struct value *minion =
+        conf_files_read(conf->arena, CONF_MINION, conf->folder, keys, skipped, err);
     for (const char **key = keys; minion && *key; key++)
         if (!value_truthy(value_get(settings, *key)) && value_get(minion, *key))
             value_set(settings, *key, value_get(minion, *key));
     return minion ? 0 : -1;
 }
 
-static int load(struct conf *conf, struct error *err) {
-    if (!(conf->settings = conf_files_read(conf->arena, conf->kind, conf->folder, NULL, err)) ||
-        (conf->kind == CONF_MASTER && borrow_from_minion(conf, err) < 0) ||
+static int load(struct conf *conf, bool *skipped, struct error *err) {
+    if (!(conf->settings =
+              conf_files_read(conf->arena, conf->kind, conf->folder, NULL, skipped, err)) ||
+        (conf->kind == CONF_MASTER && borrow_from_minion(conf, skipped, err) < 0) ||
         node_id_settle(conf, err) < 0)
         return -1;
     value_set(conf->settings, "conf_file",
@@ -176,12 +178,21 @@ static struct conf *conf_new(enum conf_kind kind, const char *folder) {
     return conf;
 }
 
-struct conf *conf_load(enum conf_kind kind, const char *folder, struct error *err) {
+static struct conf *load_new(enum conf_kind kind, const char *folder, bool may_skip,
+                             struct error *err) {
     struct conf *conf = conf_new(kind, folder);
-    if (load(conf, err) == 0)
+    if (load(conf, may_skip ? &conf->is_partial : NULL, err) == 0)
         return conf;
     conf_free(conf);
     return NULL;
+}
+
+struct conf *conf_load(enum conf_kind kind, const char *folder, struct error *err) {
+    return load_new(kind, folder, false, err);
+}
+
+struct conf *conf_load_readable(enum conf_kind kind, const char *folder, struct error *err) {
+    return load_new(kind, folder, true, err);
 }
 
 struct conf *conf_from_settings(enum conf_kind kind, const char *folder,

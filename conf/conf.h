@@ -25,6 +25,7 @@ struct conf {
     enum conf_kind kind;
     const char *folder;     /* Where the files were read from. */
     struct value *settings; /* Every key, merged, with defaults: Salt's `opts`. */
+    bool is_partial;        /* See conf_load_readable. */
 
     const char *id;
     bool id_is_host_name; /* No file gave one. */
@@ -78,6 +79,9 @@ struct conf {
 /* Reads `folder`/master or `folder`/minion with all that it includes; a missing file gives the
  * defaults. An error names the file, line and key. Keys that are ignored get a logged warning. */
 struct conf *conf_load(enum conf_kind kind, const char *folder, struct error *err);
+/* For an ordinary user's commands, which need little more than the way to the socket. Leaves out
+ * the files that this user may not read, and then sets `is_partial`. */
+struct conf *conf_load_readable(enum conf_kind kind, const char *folder, struct error *err);
 /* Rebuilds a conf from another's `folder` and `settings`, reading no file and warning of nothing.
  */
 struct conf *conf_from_settings(enum conf_kind kind, const char *folder,

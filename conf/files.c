@@ -16,7 +16,12 @@ struct reading {
     const char *const *only;
     struct value *warned; /* A set of keys. */
     struct error *err;
+    bool *skipped;
 };
+
+static bool skips(const struct reading *reading) {
+    return reading->skipped && reading->err->code == EACCES && (*reading->skipped = true);
+}
 
 static bool is_wanted(const struct reading *reading, const char *key) {
     for (const char *const *name = reading->only; name && *name; name++)
@@ -75,6 +80,8 @@ static int check_entries(struct reading *reading, const char *path, struct value
 static struct value *read_file(struct reading *reading, const char *path, bool expected) {
     CLEANUP(buf_free) struct buf text = {0};
     if (file_read(path, CONF_MAX_FILE_BYTES, &text, reading->err) < 0) {
+        if (skips(reading))
+            return value_map(reading->arena);
         if (reading->err->code != ENOENT)
             return NULL;
         if (expected && !reading->only)
@@ -140,8 +147,11 @@ static int include(struct reading *reading, const char *file, const struct value
     for (size_t i = 0; i < patterns->list.len; i++) {
         const char *pattern = patterns->list.items[i]->str.data;
         CLEANUP(globfree) glob_t found = {0};
-        if (find_files(file, pattern, &found, reading->err) < 0)
+        if (find_files(file, pattern, &found, reading->err) < 0) {
+            if (skips(reading))
+                continue;
             return -1;
+        }
         if (!found.gl_pathc && expected && !reading->only)
             log_warning("%s: include: no file matches %s", file, pattern);
         for (size_t j = 0; j < found.gl_pathc; j++) {
@@ -157,8 +167,9 @@ static int include(struct reading *reading, const char *file, const struct value
 }
 
 struct value *conf_files_read(struct arena *arena, enum conf_kind kind, const char *folder,
-                              const char *const *only, struct error *err) {
-    struct reading reading = {arena, kind, only, value_map(arena), err};
+                              const char *const *only, bool *skipped, struct error *err) {
+    struct reading reading = {arena, kind, only, value_map(arena), err, NULL};
+    reading.skipped = skipped;
     const char *path = arena_printf(arena, "%s/%s", folder, setting_file_name(kind));
     struct value *map = read_file(&reading, path, false);
     if (!map)

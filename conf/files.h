@@ -6,6 +6,7 @@
 #define CONF_MAX_INCLUDE_DEPTH 16
 
 /* Each file's keys are checked as it is read, so that an error can name the file and line.
- * If `only` is a NULL-terminated list of keys, all others are passed over in silence. */
+ * If `only` is a NULL-terminated list of keys, all others are passed over in silence.
+ * If `skipped` is not NULL, so are files that this user may not read, which sets it. */
 struct value *conf_files_read(struct arena *arena, enum conf_kind kind, const char *folder,
-                              const char *const *only, struct error *err);
+                              const char *const *only, bool *skipped, struct error *err);

@@ -94,7 +94,6 @@ static const char *const restrictions[] = {
     "grains_blacklist",
     "master_tops",
     "open_mode",
-    "publisher_acl_blacklist",
     "renderer_blacklist",
     "renderer_whitelist",
     "sudo_user",

@@ -65,7 +65,8 @@ int node_id_settle(struct conf *conf, struct error *err) {
     for (size_t i = 0; !id && i < COUNT_OF(places); i++)
         if (!is_off(value_get(settings, "minion_id_caching")) &&
             read_id_file(arena, arena_printf(arena, "%s%s/minion_id", places[i][0], places[i][1]),
-                         &id, err) < 0)
+                         &id, err) < 0 &&
+            !conf->is_partial)
             return -1;
     conf->id_is_host_name = !id;
     struct str name = str_of(id ? id : host_name(settings, conf->kind));

@@ -95,6 +95,15 @@ const struct setting setting_table[] = {
     {"enrolment_rate", MASTER, SETTING_INT, FIELD(enrolment_rate), "2000", .min = 1, .max = 1e6,
      .help = "How many enrolment requests are answered in a second."},
 
+    {"publisher_acl", MASTER, SETTING_MAP, .section = "Permissions",
+     .help = "What each user other than root may run, and where."},
+    {"publisher_acl_blacklist", MASTER, SETTING_MAP,
+     .help = "Lists of `users` who may run no job, and of `modules` that nobody may run."},
+    {"sudo_acl", MASTER, SETTING_BOOL, .fallback = "False",
+     .help = "Hold a command that is run by sudo to the permissions of the user behind it."},
+    {"audit_max_bytes", MASTER, SETTING_INT, .fallback = "268435456", .min = 65536,
+     .max = MAX_BYTES, .help = "The size past which the oldest audit records are dropped."},
+
     {"nodegroups", BOTH, SETTING_MAP, FIELD(nodegroups), .section = "Jobs",
      .help = "Named targets, each a compound expression or a list of names."},
     {"timeout", MASTER, SETTING_SECONDS, FIELD(timeout_ms), "5", .min = 0.001, .max = 31536000,

@@ -28,6 +28,7 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionstart():
+    os.environ.pop("SUDO_USER", None)  # Jobs would be recorded under that name.
     if not (BIN / "mangrove").exists():
         raise pytest.UsageError(f"{BIN} has no mangrove: run `make`, or set MANGROVE_BIN")
 

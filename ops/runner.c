@@ -6,6 +6,10 @@
 
 #include <errno.h>
 
+enum {
+    MAX_DEPTH = 16
+};
+
 static const struct runner *const plain_modules[] = {
     fileserver_runners,
     jobs_runners,
@@ -33,18 +37,74 @@ static const struct runner *find(struct session *session, enum runner_kind kind,
     return NULL;
 }
 
+static struct value *execute(struct runner_call *call, const struct runner *runner,
+                             const struct value *positional, const struct value *keywords) {
+    static _Thread_local int depth; /* Runners render templates, which may call runners. */
+    struct session *session = call->session;
+    struct value *result = NULL;
+    args_lift_keywords(session->arena, &positional, &keywords);
+    call->args = args_bind(session->arena, runner->args, positional, keywords, NULL, session->err);
+    if (++depth > MAX_DEPTH)
+        error_format(session->err, 0, "runners call each other over %d deep", MAX_DEPTH);
+    else if (call->args && (session->client || master_connect(session, runner->reach) == 0))
+        result = runner->run(call);
+    depth--;
+    if (!result)
+        error_prefix(session->err, "%s", runner->name);
+    return result;
+}
+
+struct value *runner_execute(struct runner_call *call, enum runner_kind kind, const char *name,
+                             const struct value *positional, const struct value *keywords) {
+    const struct runner *runner = find(call->session, kind, name);
+    return runner ? execute(call, runner, positional, keywords) : NULL;
+}
+
+static struct value *run_request(struct session *session, enum runner_kind kind, const char *name,
+                                 const struct value *positional, const struct value *keywords) {
+    struct value *request = master_request(session, "run");
+    value_set_text(request, "kind", kind == RUNNER_WHEEL ? "wheel" : "runner");
+    value_set_text(request, "fun", name);
+    if (positional)
+        value_set(request, "arg", value_copy(session->arena, positional));
+    if (keywords)
+        value_set(request, "kwarg", value_copy(session->arena, keywords));
+    value_set_int(request, "timeout_ms", session->timeout_ms);
+    value_set_bool(request, "here", !session->conf->is_partial);
+    return request;
+}
+
+/* Sets `*result` only if the master has run the function itself. */
+static int ask_master(struct runner_call *call, const struct value *request,
+                      struct value **result) {
+    struct session *session = call->session;
+    if (client_send(session->client, request, session->err) < 0)
+        return -1;
+    for (struct client_event event = {0}; event.kind != CLIENT_END;) {
+        if (session->owner.idle && !client_has_event(session->client))
+            session->owner.idle(session->owner.context);
+        if (client_next(session->client, session->arena, &event, session->err) < 0)
+            return -1;
+        if (value_get(event.value, "warning"))
+            session_warn(session, "%s", value_get_text(event.value, "warning", ""));
+        if (value_get(event.value, "return")) {
+            *result = value_get(event.value, "return");
+            call->retcode = (int)value_get_int(event.value, "retcode", 0);
+            call->outputter = value_get_text(event.value, "outputter", NULL);
+        }
+    }
+    return 0;
+}
+
 struct value *runner_invoke(struct runner_call *call, enum runner_kind kind, const char *name,
                             const struct value *positional, const struct value *keywords) {
     struct session *session = call->session;
     const struct runner *runner = find(session, kind, name);
-    if (!runner)
-        return NULL;
     struct value *result = NULL;
-    call->args = args_bind(session->arena, runner->args, positional, keywords, NULL, session->err);
-    if (!call->args || (!session->client && master_connect(session, runner->reach) < 0) ||
-        !(result = runner->run(call)))
-        error_prefix(session->err, "%s", name);
-    return result;
+    if (!runner || (!session->client && master_connect(session, runner->reach) < 0) ||
+        ask_master(call, run_request(session, kind, name, positional, keywords), &result) < 0)
+        return NULL;
+    return result ?: execute(call, runner, positional, keywords);
 }
 
 struct value *runner_manuals(struct arena *arena, enum runner_kind kind, const char *prefix) {

@@ -36,11 +36,15 @@ extern const struct runner jobs_runners[];
 extern const struct runner key_wheels[];
 extern const struct runner manage_runners[];
 
-/* Binds the list `positional` and the map `keywords`, which may be NULL, connects if need be, and
- * blocks until the body ends. NULL on failure, with code ENOENT if there is no such function, and
- * EINVAL for bad arguments. */
+/* Connects if need be, has the master check and record the call, and blocks until it ends. It runs
+ * in this process if the caller has no limits, and else in a worker of the master's. The list
+ * `positional` and the map `keywords` may be NULL. Returns NULL on failure, with code ENOENT if
+ * there is no such function. */
 struct value *runner_invoke(struct runner_call *call, enum runner_kind kind, const char *name,
                             const struct value *positional, const struct value *keywords);
+/* The same in this process, with no check or record of the call, though its requests get theirs. */
+struct value *runner_execute(struct runner_call *call, enum runner_kind kind, const char *name,
+                             const struct value *positional, const struct value *keywords);
 /* A map from each name that starts with `prefix` to its manual. */
 struct value *runner_manuals(struct arena *arena, enum runner_kind kind, const char *prefix);
 /* The name of the outputter that suits the results of a job's `fun`, or NULL for the usual one. */

@@ -15,8 +15,13 @@ void session_warn(struct session *session, const char *format, ...) {
         log_warning("%s", text);
 }
 
-static void release_client(void *object) {
-    client_free(((struct session *)object)->client);
+void master_disconnect(struct session *session) {
+    client_free(session->client);
+    session->client = NULL;
+}
+
+static void release_client(void *session) {
+    master_disconnect(session);
 }
 
 int master_connect(struct session *session, enum client_reach reach) {
@@ -25,7 +30,7 @@ int master_connect(struct session *session, enum client_reach reach) {
         return -1;
     if (!session->client)
         arena_defer(session->arena, release_client, session);
-    client_free(session->client);
+    master_disconnect(session);
     session->client = client;
     return 0;
 }
@@ -35,6 +40,8 @@ struct value *master_request(struct session *session, const char *op) {
     value_set_text(request, "op", op);
     if (session->as)
         value_set(request, "as", session->as);
+    if (session->sudo_user)
+        value_set_text(request, "sudo_user", session->sudo_user);
     return request;
 }
 

@@ -19,6 +19,7 @@ struct session {
     int64_t timeout_ms; /* The window of jobs that state none. */
     /* Whom every request is made for, or NULL for this process: see `as` in docs/local-api.md. */
     struct value *as;
+    const char *sudo_user; /* Who is behind this process, or NULL. */
     struct session_owner owner;
     struct client *client; /* Set by master_connect. */
 };
@@ -33,6 +34,8 @@ void session_warn(struct session *session, const char *format, ...) PRINTF_LIKE(
 
 /* Sets `session->client`, in place of any earlier connection. */
 int master_connect(struct session *session, enum client_reach reach);
+/* For when a reply is left unread. */
+void master_disconnect(struct session *session);
 struct value *master_request(struct session *session, const char *op);
 /* Gives the list of the reply's items, in the session's arena, or NULL. */
 struct value *master_call(struct session *session, const struct value *request);

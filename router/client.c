@@ -32,8 +32,12 @@ static int connect_to_master(const struct conf *conf, struct error *err) {
     int code = errno;
     closep(&fd);
     if (code == ENOENT || code == ECONNREFUSED)
-        return error_set_code(err, ECONNREFUSED, "no %s is running here (none listens on %s/%s)",
-                              role, conf->sock_dir, name);
+        return error_set_code(
+            err, ECONNREFUSED, "no %s is running here (none listens on %s/%s)%s", role,
+            conf->sock_dir, name,
+            conf->is_partial
+                ? "; this user cannot read all of the config, which may name another sock_dir"
+                : "");
     return error_set_code(err, code, "reaching the %s at %s/%s: %s%s", role, conf->sock_dir, name,
                           strerror(code),
                           code == EACCES ? "; run this as root or as its user" : "");
@@ -73,8 +77,8 @@ static int reach_stores(const struct conf *conf, pid_t *server, struct error *er
 
 struct client *client_new(const struct conf *conf, enum client_reach reach, struct error *err) {
     pid_t server = 0;
-    int fd =
-        reach == CLIENT_STORES ? reach_stores(conf, &server, err) : connect_to_master(conf, err);
+    int fd = reach == CLIENT_STORES && !conf->is_partial ? reach_stores(conf, &server, err)
+                                                         : connect_to_master(conf, err);
     if (fd < 0)
         return NULL;
     struct client *client = xmalloc(sizeof *client);

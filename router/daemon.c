@@ -1,6 +1,7 @@
 #include "router/daemon.h"
 
 #include "base/file.h"
+#include "router/access/policy.h"
 #include "router/libzmq.h"
 #include "router/premises.h"
 #include "router/role.h"
@@ -43,8 +44,10 @@ static struct conf *load_conf(const struct daemon *daemon, struct error *err) {
     const struct daemon_options *options = &daemon->options;
     struct conf *conf = conf_load(options->kind == DAEMON_MINION ? CONF_MINION : CONF_MASTER,
                                   options->config_dir, err);
-    if (!conf)
+    if (!conf || policy_check(conf, err) < 0) {
+        conf_free(conf);
         return NULL;
+    }
     if (options->log_file)
         conf->log_file = options->log_file;
     else if (options->kind == DAEMON_SYNDIC)

@@ -33,11 +33,22 @@ enum statement {
     ROWS,
     BYTES_USED,
     OLDEST_CLOSED,
+    ADD_AUDIT,
+    TRIM_AUDIT,
+    AUDIT,
+    AUDIT_BYTES,
 };
 
 #define IS_CLOSED "jid NOT IN (SELECT jid FROM open_jobs)"
+/* An audit record's position is the sum of the sizes of those of its kind, up to its own. */
+#define AUDIT_EDGE(extreme) "(SELECT " extreme "(position) FROM audit WHERE refused = ?1)"
 
 static const char *const statements[] = {
+    [ADD_AUDIT] = "INSERT INTO audit VALUES (NULL, ?1, ifnull(" AUDIT_EDGE("max") ", 0) + ?2, ?3)",
+    [TRIM_AUDIT] =
+        "DELETE FROM audit WHERE refused = ?1 AND position <= " AUDIT_EDGE("max") " - ?2",
+    [AUDIT] = "SELECT id, record FROM audit WHERE id < ? ORDER BY id DESC",
+    [AUDIT_BYTES] = "SELECT " AUDIT_EDGE("max") " - " AUDIT_EDGE("min"),
     [ADD_JOB] = "INSERT INTO jobs VALUES (?, zstd(?))",
     [OPEN_JOB] = "INSERT INTO open_jobs VALUES (?, ?, ?, ?)",
     [CLOSE_JOB] = "DELETE FROM open_jobs WHERE jid = ?",
@@ -60,6 +71,9 @@ static const char *const statements[] = {
 static const struct db_spec db_spec = {
     .version = 1,
     .schema = "CREATE TABLE jobs (jid INTEGER PRIMARY KEY, summary BLOB);"
+              "CREATE TABLE audit (id INTEGER PRIMARY KEY, refused INTEGER, position INTEGER,"
+              "                    record BLOB);"
+              "CREATE INDEX audit_by_position ON audit (refused, position);"
               "CREATE TABLE open_jobs (jid INTEGER PRIMARY KEY, call BLOB, window_ms INTEGER,"
               "                        batch INTEGER);"
               "CREATE TABLE journal (jid INTEGER, row INTEGER, entries BLOB, UNIQUE (jid, row))",
@@ -123,6 +137,24 @@ int job_store_read_rows(struct job_store *store, int64_t jid, int64_t first,
     return visit_all(&rows, visit, data, err);
 }
 
+void job_store_add_audit(struct job_store *store, bool refused, struct str record,
+                         int64_t max_bytes) {
+    db_write(store->db, ADD_AUDIT, "iib", (int64_t)refused,
+             (int64_t)record.len + JOB_OVERHEAD_BYTES, record);
+    db_write(store->db, TRIM_AUDIT, "ii", (int64_t)refused, max_bytes);
+}
+
+int job_store_read_audit(struct job_store *store, int64_t before, job_store_visitor *visit,
+                         void *data, struct error *err) {
+    DB_QUERY(rows, store->db, AUDIT, "i", before);
+    return visit_all(&rows, visit, data, err);
+}
+
+static int64_t audit_bytes(struct job_store *store, bool refused) {
+    DB_QUERY(rows, store->db, AUDIT_BYTES, "i", (int64_t)refused);
+    return db_next(&rows) ? db_int(&rows, 0) : 0;
+}
+
 static int64_t read_number(struct job_store *store, enum statement statement) {
     DB_QUERY(rows, store->db, statement, "");
     return db_next(&rows) ? db_int(&rows, 0) : 0;
@@ -131,7 +163,8 @@ static int64_t read_number(struct job_store *store, enum statement statement) {
 /* The last id of the next step's worth of jobs to purge, or 0. The newest job stays, if only so
  * that ids keep rising after a restart. */
 static int64_t purge_cutoff(struct job_store *store) {
-    int64_t excess = MIN(read_number(store, BYTES_USED) - store->max_bytes, PURGE_STEP_BYTES);
+    int64_t allowed = store->max_bytes + audit_bytes(store, false) + audit_bytes(store, true);
+    int64_t excess = MIN(read_number(store, BYTES_USED) - allowed, PURGE_STEP_BYTES);
     int64_t expired = store->keep_seconds ? clock_wall_us() - store->keep_seconds * 1000000 : 0;
     int64_t cutoff = 0, bytes = 0, newest = read_number(store, LAST_JID);
     DB_QUERY(rows, store->db, OLDEST_CLOSED, "");

@@ -32,3 +32,11 @@ int job_store_read_rows(struct job_store *store, int64_t jid, int64_t first,
                         job_store_visitor *visit, void *data, struct error *err);
 /* For a store from a backup, which is not open. Its jobs may have run since, so none may resume. */
 int job_store_forget_open(const char *cachedir, struct error *err);
+
+/* The audit record has caps of its own. This drops the oldest records of the same kind, refused or
+ * not, past `max_bytes`. */
+void job_store_add_audit(struct job_store *store, bool refused, struct str record,
+                         int64_t max_bytes);
+/* Each record whose id is below `before`, newest first. */
+int job_store_read_audit(struct job_store *store, int64_t before, job_store_visitor *visit,
+                         void *data, struct error *err);

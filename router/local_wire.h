@@ -25,6 +25,10 @@ static inline const char *local_socket_name(const struct conf *conf) {
 
 void local_write_header(char header[LOCAL_HEADER_BYTES], enum local_kind kind, size_t len);
 size_t local_read_length(const char header[LOCAL_HEADER_BYTES]);
+/* For a master's workers, on a blocking socket. An order is a frame with a list of `count` items,
+ * of which the first is a string. NULL at the end, or for anything else. */
+struct value **local_receive_order(int fd, struct arena *arena, size_t count);
+int local_send_frame(int fd, enum local_kind kind, struct str bytes, struct error *err);
 /* Opens `folder`, and fills in an address that reaches the socket `name` through the descriptor
  * that it returns. A socket's own path may be only 107 bytes long. */
 int local_address(const char *folder, const char *name, struct sockaddr_un *address);

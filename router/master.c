@@ -89,6 +89,7 @@ void master_free(struct master *master) {
     pump_free(master->pump);
     relay_jobs_free(master->relay_jobs);
     bus_free(master->bus);
+    owners_free(master->owners);
     free(master->user);
     free(master);
 }
@@ -145,7 +146,10 @@ static int go_online(struct master *master, struct error *err) {
         return -1;
     apply_limits(master);
     master->exchange = exchange_new(pump, conf);
-    return local_listen(master->local, conf, err);
+    if (local_listen(master->local, conf, err) < 0)
+        return -1;
+    local_admit_others(master->local, policy_acl(conf));
+    return 0;
 }
 
 static void *start(struct event_base *base, const struct conf *conf, struct supervisor supervisor,
@@ -175,6 +179,9 @@ static void reconfigure(void *self, const struct conf *conf) {
     pump_configure(master->pump, conf);
     exchange_configure(master->exchange, conf);
     apply_limits(master);
+    local_admit_others(master->local, policy_acl(conf));
+    if (policy_differs(before, conf))
+        guard_dismiss_listeners(master);
     if (!value_equal(before->relay_scopes, conf->relay_scopes) ||
         before->order_masters != conf->order_masters) {
         roster_apply_scopes(&master_enter(master)->roster);

@@ -15,6 +15,7 @@ struct master {
     struct roster_store *roster_store;
     struct job_store *job_store;
     struct local *local;
+    struct owners *owners; /* NULL before the first job. */
     struct bus *bus;
     struct relay_jobs *relay_jobs;
     /* These are NULL in a master that only serves its stores. */

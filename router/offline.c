@@ -1,6 +1,5 @@
 #include "router/offline.h"
 
-#include "base/file.h"
 #include "router/local_wire.h"
 #include "router/master.h"
 #include "router/premises.h"
@@ -8,12 +7,8 @@
 #include <signal.h>
 
 static void refuse(int fd, struct error *err) {
-    CLEANUP(buf_free) struct buf frame = {0};
     error_wrap(err, "no master is running, and its stores cannot be opened");
-    buf_repeat(&frame, 0, LOCAL_HEADER_BYTES);
-    buf_add_text(&frame, err->text);
-    local_write_header(frame.data, LOCAL_REFUSAL, frame.len - LOCAL_HEADER_BYTES);
-    file_write_all(fd, buf_str(&frame), err);
+    local_send_frame(fd, LOCAL_REFUSAL, str_of(err->text), &(struct error){0});
 }
 
 void offline_serve(const struct conf *conf, int fd) {

@@ -1,6 +1,7 @@
 #include "router/requests.h"
 
 #include "proto/jid.h"
+#include "router/access/audit.h"
 #include "router/link_port.h"
 
 int request_jid(const struct request *request, int64_t *jid, struct error *err) {
@@ -66,38 +67,58 @@ static int request_stats(struct request *request, struct error *err UNUSED) {
     return REPLY_COMPLETE;
 }
 
-static const struct {
-    const char *op;
+/* An op that states no permit is only for callers who have no limits. */
+static const struct op {
+    const char *name;
     request_step *step;
     bool needs_network;
-} requests[] = {
-    {"publish", request_publish, true},
-    {"match", request_match, false},
-    {"watch", request_watch, true},
-    {"cancel", request_cancel, true},
-    {"job", request_job, false},
-    {"jobs", request_jobs, false},
-    {"keys", request_keys, false},
-    {"change_keys", request_change_keys, false},
-    {"rotate_key", request_rotate_key, false},
-    {"release_name", request_release_name, false},
-    {"topology", request_topology, false},
-    {"node", request_node, false},
-    {"listen", request_listen, true},
-    {"fire", request_fire, true},
-    {"reload", request_reload, true},
-    {"stats", request_stats, false},
+    enum permit permit;
+    const char *function; /* That the permit speaks of. */
+    bool is_audited; /* Refusals always are, and jobs and runners make records of their own. */
+} ops[] = {
+    {"publish", request_publish, true, .permit = PERMIT_JOB},
+    {"match", request_match, false, .permit = PERMIT_ANYBODY},
+    {"watch", request_watch, true, .permit = PERMIT_OWNER, "jobs.lookup_jid"},
+    {"cancel", request_cancel, true, .permit = PERMIT_OWNER, "jobs.cancel", .is_audited = true},
+    {"job", request_job, false, .permit = PERMIT_OWNER, "jobs.lookup_jid"},
+    {"jobs", request_jobs, false, .permit = PERMIT_ANYBODY},
+    {"run", request_run, false, .permit = PERMIT_ANYBODY},
+    {"permissions", request_permissions, false, .permit = PERMIT_ANYBODY},
+    {"audit", request_audit, false, .permit = PERMIT_RUNNER, "audit.list"},
+    {"keys", request_keys, false, .permit = PERMIT_WHEEL, "key.list_all"},
+    {"change_keys", request_change_keys, false, .permit = PERMIT_KEY_CHANGE, .is_audited = true},
+    {"rotate_key", request_rotate_key, false, .is_audited = true},
+    {"release_name", request_release_name, false, .is_audited = true},
+    {"topology", request_topology, false, .permit = PERMIT_RUNNER, "manage.status"},
+    {"node", request_node, false, .permit = PERMIT_RUNNER, "manage.status"},
+    {"listen", request_listen, true, .permit = PERMIT_ANYBODY},
+    {"fire", request_fire, true, .permit = PERMIT_RUNNER, "event.send"},
+    {"reload", request_reload, true, .is_audited = true},
+    {"stats", request_stats, false, .permit = PERMIT_RUNNER, "manage.status"},
 };
+
+static const struct op *find_op(const struct request *request, struct error *err) {
+    const struct value *name = value_get(request->fields, "op");
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        if (value_is_text(name, ops[i].name))
+            return &ops[i];
+    error_format(err, 0, "this master knows no request '%.64s'",
+                 value_get_text(request->fields, "op", ""));
+    return NULL;
+}
 
 int requests_dispatch(struct request *request, struct error *err) {
     const struct master *master = request->server;
-    const char *op = value_get_text(request->fields, "op", "");
-    for (size_t i = 0; i < COUNT_OF(requests); i++) {
-        if (strcmp(op, requests[i].op) != 0)
-            continue;
-        if (requests[i].needs_network && !master->link_port)
-            return error_set(err, "the master is not running");
-        return requests[i].step(request, err);
-    }
-    return error_set(err, "this master knows no request '%.64s'", op);
+    int status = caller_identify(request, err);
+    if (status != 0)
+        return status < 0 ? guard_refuse(request, err) : status;
+    const struct op *op = find_op(request, err);
+    if (!op || guard_admit(request, op->permit, op->function, err) < 0)
+        return -1;
+    if (op->needs_network && !master->link_port)
+        return error_set(err, "the master is not running");
+    if (op->is_audited)
+        audit_note(request);
+    request->step = op->step;
+    return op->step(request, err);
 }

@@ -1,8 +1,10 @@
 /* The requests that a master answers on its local socket. docs/local-api.md describes each. */
 #pragma once
+#include "router/access/guard.h"
 #include "router/master.h"
 
-/* Looks the request's `op` up in the table, and runs it. */
+/* Looks the request's `op` up in the table, and runs it if the caller may. A step that
+ * follows has `request->caller`. */
 request_step requests_dispatch;
 
 /* requests_jobs.c */
@@ -21,6 +23,9 @@ request_step request_listen, request_fire;
 
 /* requests_keys.c */
 request_step request_keys, request_change_keys, request_rotate_key, request_release_name;
+
+/* requests_run.c */
+request_step request_run, request_permissions;
 
 /* requests_tree.c */
 request_step request_topology, request_node;

@@ -13,7 +13,8 @@ static int send_events(struct request *request, struct error *err UNUSED) {
     struct str packed;
     while (request_unsent_bytes(request) < UNSENT_MAX_BYTES &&
            listener_next(request->state, &packed))
-        request_send_packed(request, packed);
+        if (guard_shows_event(request, packed))
+            request_send_packed(request, packed);
     return REPLY_GOES_ON;
 }
 

@@ -115,7 +115,8 @@ struct listing {
 
 static bool send_summary(void *data, int64_t jid, struct str summary) {
     struct listing *listing = data;
-    request_send_packed(listing->request, summary);
+    if (listing->with_rows || guard_shows_job(listing->request, summary))
+        request_send_packed(listing->request, summary);
     listing->next_jid = jid + 1;
     return listing->with_rows || request_has_room(listing->request);
 }

@@ -31,7 +31,8 @@ static int resolve(struct request *request, struct selection *selection, struct 
                                 .delimiter = value_get_text(request->fields, "delimiter", NULL),
                                 .nodegroups = master->conf->nodegroups};
     if (select_nodes(&master_enter(master)->roster, &query, pillar, request->arena, selection,
-                     err) < 0)
+                     err) < 0 ||
+        guard_targets(request, selection, err) < 0)
         return -1;
     if (pillar || !selection->undecided_len)
         return 0;
@@ -69,7 +70,6 @@ static void copy_field(struct value *to, const struct request *request, const ch
 /* Packs the call that targets get, and the summary that the history keeps. */
 static int describe(const struct request *request, int64_t jid, size_t targets, struct buf *call,
                     struct buf *summary, struct error *err) {
-    const struct master *master = request->server;
     struct arena *arena = request->arena;
     struct value *job = value_map(arena);
     value_set_text(job, "jid", jid_format(jid).text);
@@ -77,7 +77,7 @@ static int describe(const struct request *request, int64_t jid, size_t targets, 
     copy_field(job, request, "arg", value_list(arena));
     copy_field(job, request, "kwarg", value_map(arena));
     copy_field(job, request, "tgt_type", value_text(arena, "glob"));
-    value_set_text(job, "user", request->uid == 0 ? "root" : master->user);
+    value_set_text(job, "user", request->caller->user.name);
     pack_value(call, job);
     if (call->len > CALL_MAX_BYTES - 2 * SHOWN_TARGET_MAX_BYTES)
         return error_set(err, "the job's arguments are larger than the limit of %d MiB",
@@ -148,6 +148,7 @@ int request_publish(struct request *request, struct error *err) {
     spec.call = buf_str(&call);
     value_set_text(reply, "jid", jid_format(spec.jid).text);
     job_store_add(master->job_store, &spec, buf_str(&summary));
+    guard_note_job(request, spec.jid, &selection);
     if (spec.batch)
         selection_sort(&selection);
 

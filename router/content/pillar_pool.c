@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "render/roots.h"
 #include "router/content/pillar_worker.h"
-#include "router/local_wire.h"
+#include "router/local.h"
 #include "router/timer.h"
 
 #include <event2/buffer.h>
@@ -126,15 +126,12 @@ static void on_hang_up(struct bufferevent *stream UNUSED, short what UNUSED, voi
 static void on_readable(struct bufferevent *stream, void *data) {
     struct compiler *compiler = data;
     struct evbuffer *input = bufferevent_get_input(stream);
-    char header[LOCAL_HEADER_BYTES];
-    if (evbuffer_copyout(input, header, sizeof header) < (ssize_t)sizeof header)
+    enum local_kind kind;
+    struct str bytes;
+    if (!local_peek_frame(input, &kind, &bytes))
         return;
-    size_t len = local_read_length(header);
-    if (evbuffer_get_length(input) < sizeof header + len)
-        return;
-    finish(compiler->task, header[sizeof header - 1] == LOCAL_ITEM ? SETBACK_NONE : SETBACK_FAILED,
-           str_bytes(evbuffer_pullup(input, -1) + sizeof header, len));
-    evbuffer_drain(input, sizeof header + len);
+    finish(compiler->task, kind == LOCAL_ITEM ? SETBACK_NONE : SETBACK_FAILED, bytes);
+    evbuffer_drain(input, LOCAL_HEADER_BYTES + bytes.len);
     compiler->busy = false;
     timer_start(compiler->timer, compiler->outdated ? 0 : IDLE_MS);
     event_active(compiler->pool->dispatch, EV_TIMEOUT, 0);
@@ -178,7 +175,6 @@ static struct compiler *hire(struct pillar_pool *pool, struct error *err) {
     bufferevent_enable(compiler->stream, EV_READ);
     LIST_INSERT_HEAD(&pool->compilers, compiler, in_pool);
     pool->count++;
-    event_add(pool->child_ended, NULL);
     send_setup(compiler, pool->site);
     return compiler;
 }
@@ -254,7 +250,7 @@ struct pillar_task *pillar_pool_submit(struct pillar_pool *pool, enum pillar_lan
     return task;
 }
 
-/* A master has no other children. */
+/* This reaps a master's other workers too, whose ends their sockets tell of. */
 static void on_child_ended(TIMER_PARAMS) {
     const struct pillar_pool *pool = data;
     struct compiler *compiler;
@@ -281,6 +277,7 @@ struct pillar_pool *pillar_pool_new(const struct site *site) {
                                  .child_ended = evsignal_new(base, SIGCHLD, on_child_ended, pool)};
     for (size_t i = 0; i < COUNT_OF(pool->queues); i++)
         TAILQ_INIT(&pool->queues[i]);
+    event_add(pool->child_ended, NULL);
     return pool;
 }
 

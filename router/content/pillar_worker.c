@@ -1,7 +1,6 @@
 #include "router/content/pillar_worker.h"
 
 #include "agent/content.h"
-#include "base/file.h"
 #include "router/content/blob.h"
 #include "router/content/cards.h"
 #include "router/local_wire.h"
@@ -9,39 +8,15 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 struct setup {
     struct conf *conf;
     int64_t master_id;
 };
 
-static bool receive(char *bytes, size_t len) {
-    return recv(PILLAR_WORKER_FD, bytes, len, MSG_WAITALL) == (ssize_t)len;
-}
-
 /* The three items of the next frame, of which the first is a string. NULL at the end. */
 static struct value **next_frame(struct arena *arena) {
-    char header[LOCAL_HEADER_BYTES];
-    struct error ignored;
-    if (!receive(header, sizeof header))
-        return NULL;
-    size_t len = local_read_length(header);
-    char *bytes = arena_alloc(arena, len);
-    const struct value *list =
-        receive(bytes, len) ? unpack_value(arena, str_bytes(bytes, len), &ignored) : NULL;
-    return value_is(list, VALUE_LIST) && list->list.len == 3 &&
-                   list->list.items[0]->type == VALUE_STR
-               ? list->list.items
-               : NULL;
-}
-
-static int send_frame(enum local_kind kind, struct str bytes, struct error *err) {
-    CLEANUP(buf_free) struct buf frame = {0};
-    buf_repeat(&frame, 0, LOCAL_HEADER_BYTES);
-    local_write_header(frame.data, kind, bytes.len);
-    buf_add(&frame, bytes);
-    return file_write_all(PILLAR_WORKER_FD, buf_str(&frame), err);
+    return local_receive_order(PILLAR_WORKER_FD, arena, 3);
 }
 
 /* Replaces `answer`. The key is used once, so the nonce can be constant. */
@@ -118,8 +93,8 @@ int pillar_worker_main(void) {
     for (; (items = next_frame(arena)); arena_reset(arena)) {
         CLEANUP(buf_free) struct buf answer = {0};
         bool failed = compile(arena, &setup, items, &answer, &err) < 0;
-        if (send_frame(failed ? LOCAL_REFUSAL : LOCAL_ITEM,
-                       failed ? str_of(err.text) : buf_str(&answer), &err) < 0)
+        if (local_send_frame(PILLAR_WORKER_FD, failed ? LOCAL_REFUSAL : LOCAL_ITEM,
+                             failed ? str_of(err.text) : buf_str(&answer), &err) < 0)
             return 1;
     }
     return 0;
