@@ -49,7 +49,8 @@ static int check_entry(struct reading *reading, const char *path, struct value_e
         if (foreign_is_unsafe(key, entry->value))
             return error_set(reading->err, "Mangrove does not support this, and ignoring it would "
                                            "weaken access control or change the data served");
-        if (!foreign_is_tuning(key))
+        bool is_sdb_profile = value_get(entry->value, "driver");
+        if (!foreign_is_tuning(key) && !is_sdb_profile)
             warn_ignored(reading, path, entry->key);
         return 0;
     }

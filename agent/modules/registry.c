@@ -15,6 +15,7 @@
     X(cp) \
     X(cp_list) \
     X(cp_receive) \
+    X(disk) \
     X(environ) \
     X(file_change) \
     X(file_find) \
@@ -26,16 +27,24 @@
     X(grains_edit) \
     X(hashutil) \
     X(hosts) \
+    X(http) \
     X(ini) \
     X(key) \
     X(log) \
     X(match) \
     X(merge) \
     X(network) \
+    X(network_probe) \
+    X(network_tables) \
+    X(node) \
     X(pillar) \
     X(pkg) \
+    X(power) \
+    X(ps) \
+    X(ps_memory) \
     X(random) \
     X(saltutil) \
+    X(sdb) \
     X(service) \
     X(slsutil) \
     X(ssh) \
