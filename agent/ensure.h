@@ -26,4 +26,7 @@ RETURNS_NONNULL struct work *ensure_begin(struct state *state);
 /* STATE_PENDING if there is work, else STATE_GOOD. The format names the subject of the comment:
  * "... would be changed", "... was changed" or "... is as it should be". */
 int ensure_verdict(struct state *state, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The verdict when the entry cannot be read, which an earlier state may yet put right: a dry run is
+ * pending and gives the reason, and a real run fails with it. */
+int ensure_later(struct state *state, const struct error *reason);
 state_step ensure_apply;

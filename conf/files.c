@@ -42,6 +42,12 @@ static void warn_ignored(struct reading *reading, const char *path, struct value
                     key->line, key->str.data, foreign_nearest(reading->kind, key->str));
 }
 
+/* An sdb profile, or a database's connection, which functions look up as templates do. */
+static bool is_for_a_module(const struct value_entry *entry) {
+    return value_get(entry->value, "driver") || str_starts_with(entry->key->str, STR("mysql.")) ||
+           str_starts_with(entry->key->str, STR("postgres."));
+}
+
 static int check_entry(struct reading *reading, const char *path, struct value_entry *entry) {
     const char *key = entry->key->str.data;
     const struct setting *setting = setting_find(entry->key->str);
@@ -49,8 +55,7 @@ static int check_entry(struct reading *reading, const char *path, struct value_e
         if (foreign_is_unsafe(key, entry->value))
             return error_set(reading->err, "Mangrove does not support this, and ignoring it would "
                                            "weaken access control or change the data served");
-        bool is_sdb_profile = value_get(entry->value, "driver");
-        if (!foreign_is_tuning(key) && !is_sdb_profile)
+        if (!foreign_is_tuning(key) && !is_for_a_module(entry))
             warn_ignored(reading, path, entry->key);
         return 0;
     }
