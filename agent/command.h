@@ -14,6 +14,7 @@ struct command_options {
     int umask; /* Ignored unless positive. */
     bool python_shell, clean_env, rstrip, reset_system_locale, stdin_raw_newlines;
     bool redirect_stderr, hide_output, ignore_retcode, bg;
+    bool live; /* The output is the job's own, so whoever follows the job may see it. */
     struct value *python_shell_given; /* If bound, and not None, it overrides `python_shell`. */
 };
 

@@ -116,14 +116,16 @@ static void summarise(struct str call, struct buf *out) {
 }
 
 static int open_orders(const char *path, struct str call, const struct conf *conf,
-                       const struct value *grains, struct error *err) {
+                       const struct value *grains, bool live, struct error *err) {
     CLEANUP(buf_free) struct buf orders = {0};
     const char *texts[] = {"folder", conf->folder, "path", path, "log_file", conf->log_file ?: ""};
-    pack_map(&orders, COUNT_OF(texts) / 2 + 4);
+    pack_map(&orders, COUNT_OF(texts) / 2 + 5);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         pack_str(&orders, str_of(texts[i]));
     pack_str(&orders, STR("log_level"));
     pack_int(&orders, conf->log_level_logfile);
+    pack_str(&orders, STR("live"));
+    pack_bool(&orders, live);
     pack_str(&orders, STR("settings"));
     pack_value(&orders, conf->settings);
     pack_str(&orders, STR("grains"));
@@ -151,8 +153,8 @@ static int create_job_file(struct spool *spool, const char *name, struct error *
     return fd < 0 ? error_errno(err, "creating %s/%s", spool->path, name) : fd;
 }
 
-static pid_t launch(struct spool *spool, const char *name, int fd, int orders_fd, struct str call,
-                    struct error *err) {
+static pid_t launch(struct spool *spool, const char *name, int fd, int orders_fd, int live_fd,
+                    struct str call, struct error *err) {
     CLEANUP(buf_free) struct buf summary = {0};
     summarise(call, &summary);
     if (spool_file_begin(fd, buf_str(&summary), err) < 0)
@@ -160,21 +162,23 @@ static pid_t launch(struct spool *spool, const char *name, int fd, int orders_fd
     unlinkat(spool->running_fd, name, 0); /* A power loss can leave a link without its file. */
     if (linkat(spool->folder_fd, name, spool->running_fd, name, 0) < 0)
         return error_errno(err, "creating %s/" RUNNING "/%s", spool->path, name);
-    pid_t pid = spawn_self("worker", (int[]){fd, spool->folder_fd, orders_fd}, 3, err);
+    int fds[] = {fd, spool->folder_fd, orders_fd, live_fd};
+    pid_t pid = spawn_self("worker", fds, (int)COUNT_OF(fds) - (live_fd < 0), err);
     if (pid > 0)
         spool_file_note_pid(fd, pid);
     return pid;
 }
 
 pid_t spool_start(struct spool *spool, struct spool_key key, struct str call,
-                  const struct conf *conf, const struct value *grains, struct error *err) {
+                  const struct conf *conf, const struct value *grains, int live_fd,
+                  struct error *err) {
     struct job_name name = name_of(key);
     CLEANUP(freep) char *path = xasprintf("%s/%s", spool->path, name.text);
-    CLEANUP(closep) int orders_fd = open_orders(path, call, conf, grains, err);
+    CLEANUP(closep) int orders_fd = open_orders(path, call, conf, grains, live_fd >= 0, err);
     CLEANUP(closep) int fd = orders_fd < 0 ? -1 : create_job_file(spool, name.text, err);
     if (fd < 0)
         return -1;
-    pid_t pid = launch(spool, name.text, fd, orders_fd, call, err);
+    pid_t pid = launch(spool, name.text, fd, orders_fd, live_fd, call, err);
     if (pid < 0)
         spool_remove(spool, key);
     return pid;

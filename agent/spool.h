@@ -38,9 +38,11 @@ DEFINE_CLEANUP(struct spool, spool_free)
 
 /* Spawns `mangrove worker` for `call`, a packed map (see function_run_call). Waits for no disk
  * sync. Returns the worker's pid, for the caller to reap. On failure nothing ran or remains;
- * the code is EEXIST if the job already has a file, which is left alone. */
+ * the code is EEXIST if the job already has a file, which is left alone. The worker writes its
+ * live lines to `live_fd`, unless that is -1. */
 pid_t spool_start(struct spool *spool, struct spool_key key, struct str call,
-                  const struct conf *conf, const struct value *grains, struct error *err);
+                  const struct conf *conf, const struct value *grains, int live_fd,
+                  struct error *err);
 /* Calls `visit` for each job that has a file. */
 int spool_scan(struct spool *spool, void (*visit)(void *data, struct spool_key key), void *data,
                struct error *err);

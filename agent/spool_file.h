@@ -17,6 +17,7 @@ enum {
     /* A packed map: the conf's `folder` and `settings`, the daemon's `log_file` and `log_level`,
      * the `path` of the job's file, the `grains` and the `call`. */
     SPOOL_ORDERS_FD,
+    SPOOL_LIVE_FD, /* Only if the orders have `live`: see live.h. */
 };
 
 /* In the machine's own byte order. */

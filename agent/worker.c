@@ -1,6 +1,7 @@
 #include "agent/worker.h"
 
 #include "agent/function.h"
+#include "agent/live.h"
 #include "agent/spool_file.h"
 #include "base/file.h"
 #include "base/pack.h"
@@ -41,6 +42,8 @@ static int read_orders(struct arena *arena, struct orders *orders, struct error 
     const struct value *settings = value_get(map, "settings");
     if (!settings || !orders->grains || !orders->call)
         return error_set(err, "they are malformed");
+    if (value_truthy(value_get(map, "live")))
+        live_open(SPOOL_LIVE_FD);
     const char *log_file = value_get_text(map, "log_file", "");
     if (*log_file) /* A job runs even if it cannot log. */
         log_to_file(log_file, (enum log_level)value_get_int(map, "log_level", 0), err);
@@ -148,6 +151,7 @@ int worker_main(worker_source *source) {
     CLEANUP(buf_free) struct buf packed = {0};
     run_job(arena, &orders, source, &head, &packed);
     arena_reset(arena);
+    live_close();
     if (store_result(&head, buf_str(&packed)) < 0)
         return 1;
     buf_free(&packed);

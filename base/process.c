@@ -271,15 +271,20 @@ static void pass_on_signal(int signal_fd, pid_t group, const sigset_t *held) {
     raise((int)info.ssi_signo);
 }
 
-static void read_output(struct pollfd *stream, struct buf *out, size_t max_bytes, bool *truncated) {
+static void read_output(const struct process_spec *spec, struct pollfd *pipes, int stream,
+                        struct process_result *result) {
+    size_t max_bytes = spec->max_bytes ? spec->max_bytes : PROCESS_DEFAULT_MAX_BYTES;
+    struct buf *out = stream ? &result->err : &result->out;
     char *room = buf_reserve(out, READ_BYTES);
-    ssize_t got = read(stream->fd, room, out->cap - out->len - 1);
+    ssize_t got = read(pipes[stream].fd, room, out->cap - out->len - 1);
     if (got == 0 || (got < 0 && errno != EINTR))
-        stream->fd = -1;
+        pipes[stream].fd = -1;
+    if (got > 0 && spec->tap)
+        spec->tap(stream, str_bytes(room, (size_t)got));
     out->len += got > 0 ? (size_t)got : 0;
     if (out->len > max_bytes) {
         out->len = max_bytes;
-        *truncated = true;
+        result->truncated = true;
     }
 }
 
@@ -296,7 +301,6 @@ static int reap(struct process_result *result, struct error *err) {
 static int collect(const struct launch *launch, const sigset_t *held, struct process_result *result,
                    struct error *err) {
     const struct process_spec *spec = launch->spec;
-    size_t max_bytes = spec->max_bytes ? spec->max_bytes : PROCESS_DEFAULT_MAX_BYTES;
     CLEANUP(closep) int exit_fd = (int)syscall(SYS_pidfd_open, result->pid, 0);
     CLEANUP(closep) int signal_fd = signalfd(-1, held, SFD_CLOEXEC | SFD_NONBLOCK);
     struct pollfd fds[] = {{launch->our_fds[1], POLLIN, 0},
@@ -313,8 +317,7 @@ static int collect(const struct launch *launch, const sigset_t *held, struct pro
             continue;
         for (int i = 0; i < 2; i++)
             if (fds[i].revents)
-                read_output(&fds[i], i ? &result->err : &result->out, max_bytes,
-                            &result->truncated);
+                read_output(spec, fds, i, result);
         if (fds[3].revents)
             pass_on_signal(signal_fd, result->pid, held);
         if (!ended && (ended = reap(result, err))) {
@@ -329,6 +332,8 @@ static int collect(const struct launch *launch, const sigset_t *held, struct pro
             deadline_ms = INT64_MAX;
         }
     }
+    for (int i = 0; spec->tap && i < 2; i++)
+        spec->tap(i, STR(""));
     return ended < 0 ? -1 : 0;
 }
 

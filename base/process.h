@@ -25,6 +25,8 @@ struct process_spec {
     bool background;    /* Return once it has started in a new session, with no output. */
     size_t max_bytes;   /* Kept of each output; the rest is read and dropped. 0 for the default. */
     int64_t timeout_ms; /* Then the whole process group is killed. 0 for none. */
+    /* Gets output (0) and errors (1) as they come, and at the end no bytes for each. */
+    void (*tap)(int stream, struct str bytes);
 };
 
 struct process_result {

@@ -23,6 +23,7 @@ static void complain(struct cli *cli, const char *label, struct str words, const
     CLEANUP(buf_free) struct buf harmless = {0};
     utf8_add_harmless(&harmless, words, keep);
     output_flush(&cli->out);
+    output_clear_status(&cli->out);
     fprintf(stderr, "%s: %s%s\n", cli->program, label, buf_text(&harmless));
 }
 

@@ -2,11 +2,13 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/exec_report.h"
+#include "cli/exec_rollout.h"
 #include "cli/target_options.h"
 
 struct exec_options {
     struct target_options target;
-    const char *batch, *separator;
+    struct rollout_options rollout;
+    const char *separator, *watch, *rerun, *only;
     struct value *untyped;
     bool async, preview, doc;
     struct report_options report;
@@ -16,8 +18,16 @@ struct exec_options {
 static const struct option_spec exec_specs[] = {
     TARGET_OPTIONS(struct exec_options),
     ROW(0, "preview-target", OPTION_FLAG, preview, NULL, "List the matches, and run nothing."),
-    ROW('b', "batch", OPTION_TEXT, batch, "N",
-        "Run on N agents at a time, or on N%, counted over the whole tree.", .alias = "batch-size"),
+    ROLLOUT_OPTIONS(struct exec_options),
+    ROW(0, "watch", OPTION_TEXT, watch, "JID",
+        "Run nothing, but print that job's results so far, and then as they come."),
+    ROW(0, "rerun", OPTION_TEXT, rerun, "JID",
+        "Run that job again, by the same plan, where it failed or was not delivered."),
+    ROW(0, "only", OPTION_TEXT, only, "WHICH", "Narrow --rerun to the failed, or to the missed."),
+    ROW(0, "follow", OPTION_FLAG, report.follow, NULL,
+        "Show commands' output on standard error, as they print it."),
+    ROW(0, "no-progress", OPTION_FLAG, report.no_progress, NULL,
+        "Show no progress line, even at a terminal."),
     ROW(0, "async", OPTION_FLAG, async, NULL, "Print the job's id, and wait for nothing."),
     ROW('s', "static", OPTION_FLAG, report.gather, NULL,
         "Print all results at the end, as one value in order of name."),
@@ -35,17 +45,6 @@ static const struct option_spec exec_specs[] = {
     ROW(0, "no-parse", OPTION_LIST, untyped, "NAMES", "Pass these keywords on as text."),
     {0},
 };
-
-static int set_batch(struct cli *cli, struct value *request, const char *text) {
-    struct str digits = str_of(text);
-    bool percent = str_ends_with(digits, STR("%"));
-    digits.len -= percent;
-    int64_t size;
-    if (!str_to_int(digits, &size) || size < 1 || (percent && size > 100))
-        return cli_misuse(cli, "--batch takes a count such as 10, or 1%% to 100%%, not '%s'", text);
-    value_set_int(request, percent ? "batch_percent" : "batch", size);
-    return 0;
-}
 
 static int set_functions(struct cli *cli, struct value *request, struct value *names,
                          struct words words) {
@@ -104,7 +103,10 @@ static int publish(struct cli *cli, struct value *request) {
     const struct exec_options *options = cli->options;
     value_set_bool(request, "watch", !options->async);
     CLEANUP(job_free) struct job job = {.session = &cli->session};
-    if (master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0 || job_publish(&job, request) < 0)
+    if (options->report.follow)
+        value_set_bool(request, "follow", true);
+    if (rollout_options_apply(cli, &options->rollout, request) < 0 ||
+        master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0 || job_publish(&job, request) < 0)
         return -1;
     if (!job.jid)
         return target_report_no_match(cli, value_map(cli->arena));
@@ -116,8 +118,51 @@ static int publish(struct cli *cli, struct value *request) {
     return exit_code ?: (target_lacks_listed_name(&job, request) ? EXIT_FAILED : 0);
 }
 
+static int watch(struct cli *cli) {
+    const struct exec_options *options = cli->options;
+    struct value *plan = value_map(cli->arena), *summary;
+    if (rollout_options_apply(cli, &options->rollout, plan) < 0)
+        return -1;
+    if (plan->map.len || options->async || options->preview)
+        return cli_misuse(cli, "--watch starts no job, and cannot change the plan of one");
+    CLEANUP(job_free) struct job job = {.session = &cli->session};
+    if (job_attach(&job, options->watch, &summary) < 0)
+        return -1;
+    if (options->report.follow && !flag_of(summary, "follow"))
+        cli_warn(cli, "job %s was started without --follow, so it has no live output", job.jid);
+    return report_job(cli, &job, value_get(summary, "fun"), &options->report);
+}
+
+static int rerun(struct cli *cli) {
+    const struct exec_options *options = cli->options;
+    struct value *request = rerun_request(cli, options->rerun, options->only);
+    if (!request)
+        return -1;
+    if (items_of(value_get(request, "tgt")).len)
+        return options->preview ? preview(cli, request) : publish(cli, request);
+    output_print(&cli->out, NULL, value_map(cli->arena), false);
+    cli_warn(cli, "job %s has no agent to try again, so no job was sent", options->rerun);
+    return 0;
+}
+
+static int run_on_stored_job(struct cli *cli) {
+    const struct exec_options *options = cli->options;
+    if (cli->operands.len || options->target.type || (options->watch && options->rerun))
+        return cli_misuse(cli, "--%s takes a job's id, and no other job, target or function",
+                          options->watch ? "watch" : "rerun");
+    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
+        return -1;
+    cli->session.timeout_ms = options->target.timeout_ms.value ?: cli->session.timeout_ms;
+    return options->watch ? watch(cli) : rerun(cli);
+}
+
 static int run_exec(struct cli *cli) {
     const struct exec_options *options = cli->options;
+    const char *only = options->only;
+    if (only && (!options->rerun || (strcmp(only, "failed") != 0 && strcmp(only, "missed") != 0)))
+        return cli_misuse(cli, "--only goes with --rerun, and takes 'failed' or 'missed'");
+    if (options->watch || options->rerun)
+        return run_on_stored_job(cli);
     size_t needed = options->doc ? 0 : (options->preview ? 1 : 2);
     if (cli->operands.len < needed)
         return cli_misuse(cli, "name %s", needed == 1 ? "a target" : "a target and a function");
@@ -127,10 +172,7 @@ static int run_exec(struct cli *cli) {
     struct value *request = target_request(cli, &options->target, target, "sys.doc");
     if (options->preview)
         return preview(cli, request);
-    if ((options->batch && set_batch(cli, request, options->batch) < 0) ||
-        set_call(cli, request) < 0)
-        return -1;
-    return publish(cli, request);
+    return set_call(cli, request) < 0 ? -1 : publish(cli, request);
 }
 
 const struct command command_exec = {

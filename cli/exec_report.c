@@ -1,6 +1,10 @@
 #include "cli/exec_report.h"
 
+#include "cli/exec_follow.h"
+#include "cli/exec_progress.h"
+
 #include <inttypes.h>
+#include <unistd.h>
 
 struct tally {
     int64_t count;
@@ -14,8 +18,10 @@ struct report {
     const struct outputter *form;
     struct arena *scratch;
     struct value *gathered; /* With --static, results by name. For sys.doc, manuals by function. */
+    struct progress *progress; /* Either may be NULL. */
+    struct follower *follower;
     bool merges_docs;
-    int64_t returned;
+    int64_t returned, queued;
     struct tally failed, silent;
     int worst_code;
 };
@@ -59,12 +65,46 @@ static void on_outcome(void *visitor, const struct outcome *outcome) {
     struct report *report = visitor;
     int code = outcome->value ? exit_code_of(outcome->retcode) : EXIT_FAILED;
     report->returned += outcome->value != NULL;
+    report->queued += outcome->queued;
+    if (report->follower && outcome->value)
+        follower_conclude(report->follower, outcome->name);
     if (code)
         count(report, outcome->value ? &report->failed : &report->silent, outcome->name);
     if (code > report->worst_code)
         report->worst_code = code;
     if (outcome->value || !report->options->hide_silent)
         show(report, outcome);
+}
+
+/* Such an agent may hold a rollout up for minutes, which should not pass without a word. */
+static void on_pending(void *visitor, const struct outcome *outcome) {
+    if (!outcome->queued)
+        cli_warn(((struct report *)visitor)->cli, "%.*s is pending, and keeps its place: %.*s",
+                 STR_ARG(outcome->name), STR_ARG(outcome->reason));
+}
+
+static void on_lines(void *visitor, struct str name, struct str lines) {
+    follower_show(((struct report *)visitor)->follower, name, lines);
+}
+
+static int on_idle(void *visitor) {
+    const struct report *report = visitor;
+    return progress_update(report->progress, &report->job->reader);
+}
+
+/* Sets up what is shown on standard error while the job runs. */
+static void prepare_asides(struct report *report) {
+    struct cli *cli = report->cli;
+    struct job *job = report->job;
+    if (!report->options->no_progress)
+        report->progress = progress_new(cli->arena, &cli->out);
+    if (report->options->follow && !job->pure)
+        report->follower = follower_new(cli->arena, &cli->out, job->attached);
+    job->hooks =
+        (struct job_hooks){report->progress ? on_idle : NULL, report->follower ? on_lines : NULL};
+    job->reader.on_pending = job->batched ? on_pending : NULL;
+    if (job->batched && !job->attached && isatty(STDERR_FILENO))
+        cli_warn(cli, "to watch this rollout from elsewhere: salt --watch %s", job->jid);
 }
 
 static void print_summary(struct report *report) {
@@ -101,6 +141,10 @@ static int conclude(struct report *report) {
     cli_warn(report->cli,
              "of %" PRId64 " targeted, %" PRId64 " failed and %" PRId64 " did not return",
              job->targets, report->failed.count, report->silent.count);
+    if (report->queued)
+        cli_warn(report->cli, "to withdraw the queued job: salt-run jobs.cancel %s", job->jid);
+    else if (job->batched)
+        cli_warn(report->cli, "to try those again: salt --rerun %s", job->jid);
     return job->batched ? report->worst_code : EXIT_FAILED; /* Salt's rule. */
 }
 
@@ -116,7 +160,9 @@ int report_job(struct cli *cli, struct job *job, const struct value *fun,
     job->reader.keep = options->gather && !report.merges_docs ? cli->arena : NULL;
 
     print_heading(&cli->out, job, options);
+    prepare_asides(&report);
     int result = job_follow(job);
+    output_clear_status(&cli->out);
     if (report.gathered) {
         value_sort_keys(report.gathered);
         output_print(&cli->out, report.form, report.gathered, false);

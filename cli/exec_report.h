@@ -4,9 +4,9 @@
 #include "ops/job.h"
 
 struct report_options {
-    bool gather, summary, verbose, show_jid, hide_silent;
+    bool gather, summary, verbose, show_jid, hide_silent, follow, no_progress;
 };
 
-/* Follows a job that was published, and returns the exit code, or -1. */
+/* Follows a job that was published or attached, and returns the exit code, or -1. */
 int report_job(struct cli *cli, struct job *job, const struct value *fun,
                const struct report_options *options);

@@ -75,8 +75,16 @@ static int store_number(const struct row *row, const char *text, struct error *e
     }
     char *end;
     double seconds = strtod(text, &end);
+    static const char units[] = "smhd";
+    const char *unit = end > text && *end ? strchr(units, *end) : NULL;
+    if (unit) {
+        seconds *= (int[]){1, 60, 3600, 24 * 3600}[unit - units];
+        end++;
+    }
     if (end == text || *end || !(seconds >= 0 && seconds <= MAX_SECONDS))
-        return error_set(err, "--%s takes a number of seconds, up to a year, not '%s'",
+        return error_set(err,
+                         "--%s takes a number of seconds, or a time such as 5m, 2h or 1d, up to a "
+                         "year, not '%s'",
                          row->spec->name, text);
     number->value = (int64_t)ceil(seconds * 1000);
     return 0;

@@ -14,7 +14,7 @@ enum option_kind {
     OPTION_TEXT,    /* const char * */
     OPTION_CHOICE,  /* const char *, set to `choice`. Options that share it exclude each other. */
     OPTION_INT,     /* struct option_number */
-    OPTION_SECONDS, /* struct option_number, in milliseconds. */
+    OPTION_SECONDS, /* struct option_number, in milliseconds. Takes s, m, h or d as a unit. */
     OPTION_LIST,    /* struct value *: strings, split at commas and gathered over repeats. */
 };
 

@@ -98,7 +98,33 @@ int output_open(struct output *out, const struct value *settings, struct error *
     return 0;
 }
 
+static void write_to_stderr(struct str text) {
+    struct error ignored; /* There is nowhere left to report it. */
+    file_write_all(STDERR_FILENO, text, &ignored);
+}
+
+void output_show_status(struct output *out, struct str line) {
+    CLEANUP(buf_free) struct buf text = {0};
+    buf_printf(&text, "\r%.*s\033[K", STR_ARG(line));
+    write_to_stderr(buf_str(&text));
+    out->shows_status = true;
+}
+
+void output_clear_status(struct output *out) {
+    if (out->shows_status)
+        write_to_stderr(STR("\r\033[K"));
+    out->shows_status = false;
+}
+
+void output_aside(struct output *out, struct str text) {
+    output_flush(out);
+    output_clear_status(out);
+    write_to_stderr(text);
+}
+
 static void write_out(struct output *out, int fd, struct str text) {
+    if (text.len)
+        output_clear_status(out);
     if (!out->write_error.code)
         file_write_all(fd, text, &out->write_error);
 }

@@ -41,6 +41,7 @@ struct output {
     const struct outputter *chosen; /* By the user. NULL leaves it to each result. */
     int fd;
     bool color;
+    bool shows_status;
     bool failed;                       /* The data being rendered is a failure's. */
     bool timeless;                     /* It has lost its timings. */
     const struct outputter *suggested; /* For that data, or NULL. */
@@ -71,6 +72,13 @@ void output_print(struct output *out, const struct outputter *suggested, struct 
                   bool failed);
 /* Prints words for the operator, which go to standard output even if results go to a file. */
 void output_say(struct output *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Writes harmless text on standard error, after whatever was printed so far. */
+void output_aside(struct output *out, struct str text);
+/* Shows one harmless line on standard error, which is a terminal, until anything else is printed.
+ */
+void output_show_status(struct output *out, struct str line);
+void output_clear_status(struct output *out);
 
 /* The rest is for outputters. */
 

@@ -28,5 +28,5 @@ bool target_lacks_listed_name(const struct job *job, const struct value *request
     struct value *distinct = value_map(job->session->arena);
     for (size_t i = 0; i < names.len; i++)
         value_put(distinct, names.at[i], names.at[i]);
-    return (int64_t)distinct->map.len > job->targets;
+    return (int64_t)distinct->map.len > job->matched;
 }

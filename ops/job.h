@@ -3,14 +3,24 @@
 #include "ops/outcomes.h"
 #include "ops/session.h"
 
+/* What a command does while it follows a job. Each gets the reader's visitor, and may be NULL. */
+struct job_hooks {
+    /* Called before a wait for the master. Returns the milliseconds until it wants another call, or
+     * -1 for only after the next news. */
+    int (*idle)(void *visitor);
+    void (*lines)(void *visitor, struct str name, struct str lines); /* See proto/live_line.h. */
+};
+
 /* Set `session` and the reader's visitor, and zero the rest. */
 struct job {
     struct session *session;
     struct outcome_reader reader;
-    const char *jid; /* NULL if nothing matched. */
-    int64_t targets;
+    const char *jid;          /* NULL if nothing matched. */
+    int64_t targets, matched; /* They differ for a subset. */
     int64_t timeout_ms;
     bool pure, batched;
+    bool attached; /* Another command started it. */
+    struct job_hooks hooks;
     bool hides_warnings; /* The caller may set this. */
 };
 
@@ -31,9 +41,12 @@ struct value *job_request_to(struct session *session, const char *address, const
 /* Sends the request, and passes on the master's warnings. If the session's owner lends its signals,
  * then until job_follow ends, SIGINT, SIGTERM and SIGHUP only mark the job as interrupted. */
 int job_publish(struct job *job, const struct value *request);
+/* In place of job_publish, takes up a job that is in the history, and gives its summary. */
+int job_attach(struct job *job, const char *jid, struct value **summary);
 /* Visits every target once. If the master goes away during a job with effects, this reconnects for
- * up to the timeout. An interruption cancels what is left of a batch. Both are errors that say how
- * to find the job again. */
+ * up to the timeout. An interruption cancels what is left of a batch that this job
+ * published, unless the terminal has hung up. Both are errors that say how to find the job again.
+ */
 int job_follow(struct job *job);
 /* Publishes, then follows. */
 int job_run(struct job *job, const struct value *request);

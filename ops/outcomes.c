@@ -57,13 +57,26 @@ static void settle(struct outcome_reader *reader, const struct journal_entry *en
     arena_reset(reader->scratch);
 }
 
+static void advance(struct outcome *outcome, const struct journal_entry *entry) {
+    if (entry->kind == JOURNAL_RUNNING)
+        outcome->pid = entry->number;
+    outcome->kind = entry->kind;
+    outcome->queued = entry->kind == JOURNAL_PENDING && entry->number == PENDING_QUEUED;
+    outcome->reason = entry->kind == JOURNAL_PENDING ? entry->data : STR("");
+}
+
 static bool read_entry(struct outcome_reader *reader, struct journal_entry entry) {
     if (entry.kind == JOURNAL_PART)
         return add_part(reader, &entry);
     if (journal_is_final(entry.kind))
         settle(reader, &entry);
     reader->targets += entry.kind == JOURNAL_TARGET;
-    if (entry.kind != JOURNAL_PENDING)
+    if (entry.kind == JOURNAL_PENDING && reader->on_pending) {
+        struct outcome outcome = {.name = entry.name};
+        advance(&outcome, &entry);
+        reader->on_pending(reader->visitor, &outcome);
+    }
+    if (journal_is_final(entry.kind))
         entry.data = STR("");
     journal_write(&reader->history, &entry);
     return true;
@@ -87,15 +100,6 @@ int outcomes_read(struct outcome_reader *reader, struct str row, struct error *e
 
 static struct str outcome_name(const void *item) {
     return ((const struct outcome *)item)->name;
-}
-
-static void advance(struct outcome *outcome, const struct journal_entry *entry) {
-    if (entry->kind == JOURNAL_RUNNING)
-        outcome->pid = entry->number;
-    if (entry->kind == JOURNAL_PENDING)
-        outcome->reason = entry->data;
-    if (entry->kind > outcome->kind)
-        outcome->kind = entry->kind;
 }
 
 void outcomes_close(struct outcome_reader *reader) {
@@ -126,7 +130,10 @@ void outcomes_free(struct outcome_reader *reader) {
     arena_free(reader->arena);
 }
 
-static const char *verdict(enum journal_kind kind, bool pure) {
+static const char *verdict(const struct outcome *outcome, bool pure) {
+    enum journal_kind kind = outcome->kind;
+    if (outcome->queued)
+        return "Queued";
     if (pure)
         return "No response";
     return kind == JOURNAL_NOT_DELIVERED
@@ -139,7 +146,7 @@ struct value *outcome_describe(struct arena *arena, const struct outcome *outcom
                                bool pure) {
     struct str reason = outcome->reason.len ? outcome->reason : STR("no word from it yet");
     bool may_come = !pure && !journal_is_final(outcome->kind);
-    return value_printf(arena, "Minion did not return. [%s] %.*s%s%s", verdict(outcome->kind, pure),
+    return value_printf(arena, "Minion did not return. [%s] %.*s%s%s", verdict(outcome, pure),
                         STR_ARG(reason),
                         may_come ? "\nLook for its result with: salt-run jobs.lookup_jid " : "",
                         may_come ? jid : "");

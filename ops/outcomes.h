@@ -12,6 +12,7 @@ struct outcome {
     enum journal_kind kind;
     struct value *value; /* If it RETURNED; else NULL. */
     int64_t retcode;
+    bool queued;       /* It is PENDING, and has not started. */
     int64_t pid;       /* At the close, if it is known; else 0. */
     struct str reason; /* If it is PENDING, NOT_DELIVERED or INTERRUPTED. */
 };
@@ -19,15 +20,16 @@ struct outcome {
 /* The outcome's strings last only for the call. */
 typedef void outcome_visit(void *visitor, const struct outcome *outcome);
 
-/* Set the first three members, and zero the rest. */
+/* Set the first three members, and perhaps the fourth. Zero the rest. */
 struct outcome_reader {
     outcome_visit *visit;
     void *visitor;
-    struct arena *keep; /* Where values go. If NULL, they too last only for the call. */
+    struct arena *keep;        /* Where values go. If NULL, they too last only for the call. */
+    outcome_visit *on_pending; /* Hears of each target as it becomes PENDING. */
 
     int64_t rows, targets, settled;
     struct arena *scratch;
-    struct buf history;     /* The entries so far, without their results. */
+    struct buf history;     /* The entries so far, without results or final reasons. */
     struct table transfers; /* Results that are arriving in parts. */
     struct arena *arena;    /* Of the transfers, and of the close. */
 };

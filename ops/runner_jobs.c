@@ -1,4 +1,4 @@
-/* The jobs.* runners, which read the master's history. They ask no agent anything. */
+/* The jobs.* runners, which work on the master's history. They ask no agent anything. */
 #include "ops/job.h"
 #include "ops/job_summary.h"
 #include "ops/runner.h"
@@ -156,27 +156,58 @@ static struct value *jobs_list_jobs(struct runner_call *call) {
     return jobs;
 }
 
-/* NULL if no agent is running the job. */
+static bool is_running(const struct outcome *outcome) {
+    return outcome->kind != JOURNAL_TARGET && !outcome->queued && !journal_is_final(outcome->kind);
+}
+
+/* NULL if no agent is running the job, and none waits for its turn in a rollout. */
 static struct value *describe_progress(const struct job_results *job) {
     struct arena *arena = job->arena;
     struct value *running = value_list(arena), *returned = value_list(arena);
+    struct value *waiting = value_list(arena);
     for (size_t i = 0; i < job->len; i++) {
         const struct outcome *outcome = &job->outcomes[i];
         if (outcome->value) {
             value_append(returned, value_str(arena, outcome->name));
-        } else if (outcome->kind != JOURNAL_TARGET && !journal_is_final(outcome->kind)) {
+        } else if (is_running(outcome)) {
             struct value *process = value_map(arena);
             value_set(process, outcome->name.data,
                       outcome->pid ? value_int(arena, outcome->pid) : value_null(arena));
             value_append(running, process);
+        } else if (!journal_is_final(outcome->kind) && value_get(job->summary, "rollout")) {
+            value_append(waiting, value_str(arena, outcome->name));
         }
     }
-    if (!running->list.len)
+    if (!running->list.len && !waiting->list.len)
         return NULL;
     struct value *progress = job_summary_describe(arena, job->jid, job->summary);
     value_set(progress, "Running", running);
     value_set(progress, "Returned", returned);
+    if (waiting->list.len)
+        value_set(progress, "Waiting", waiting);
     return progress;
+}
+
+static struct value *jobs_cancel(struct runner_call *call) {
+    struct session *session = call->session;
+    struct value *request = master_request(session, "cancel");
+    const char *jid = ((const struct jid_args *)call->args)->jid;
+    value_set_text(request, "jid", jid);
+    const struct value *reply = master_call_one(session, request, VALUE_MAP);
+    struct job_results job;
+    if (!reply || job_load(session, jid, &job) < 0)
+        return NULL;
+    if (!job.summary) {
+        error_set(session->err, "this master's history holds no job %s", jid);
+        return NULL;
+    }
+    struct value *result = value_map(job.arena), *running = value_list(job.arena);
+    for (size_t i = 0; i < job.len; i++)
+        if (is_running(&job.outcomes[i]))
+            value_append(running, value_str(job.arena, job.outcomes[i].name));
+    value_set_int(result, "Cancelled", value_get_int(reply, "cancelled", 0));
+    value_set(result, "Running", running);
+    return result;
 }
 
 static const struct arg_spec active_spec[] = {ARG_IGNORE("display_progress"), {0}};
@@ -202,7 +233,9 @@ static struct value *jobs_active(struct runner_call *call) {
 
 const struct runner jobs_runners[] = {
     {"jobs.active", jobs_active, active_spec, CLIENT_STORES,
-     "List the jobs that agents have started and not yet finished."},
+     "List the jobs that agents have started and not yet finished, or wait to start."},
+    {"jobs.cancel", jobs_cancel, jid_spec, CLIENT_RUNNING_MASTER,
+     "Keep a job from starting on any further agent. Those that have started go on."},
     {"jobs.exit_success", jobs_exit_success, jid_spec, CLIENT_STORES,
      "Say for each target of a job whether it returned with code 0."},
     {"jobs.list_job", jobs_list_job, jid_spec, CLIENT_STORES,

@@ -7,7 +7,8 @@
 #include "base/pack.h"
 
 enum journal_kind {
-    /* It is a target. All of these come first. `data` is private to the master. */
+    /* It is a target. All of these come first. `data` is the address of the relay that it is
+     * behind, or of each that limits it in a rollout. `number` is private to the master. */
     JOURNAL_TARGET,
     /* It may start. `number` is the nonce of its claim. */
     JOURNAL_GRANTED,
@@ -15,7 +16,7 @@ enum journal_kind {
     JOURNAL_RUNNING,
     /* `data` is a piece of a large result, at offset `number`. Offset 0 starts the result anew. */
     JOURNAL_PART,
-    /* Nobody waits for it any longer, though it may be running. `data` is the reason. */
+    /* Nobody waits for it any longer. `number` is an enum pending, and `data` the reason. */
     JOURNAL_PENDING,
 
     /* A target has at most one of the kinds below, and nothing after it. */
@@ -26,6 +27,11 @@ enum journal_kind {
     JOURNAL_NOT_DELIVERED,
     /* It started, and ended with no result. `data` is the reason. */
     JOURNAL_INTERRUPTED,
+};
+
+enum pending {
+    PENDING_STARTED, /* It has its grant, so it may be running. */
+    PENDING_QUEUED,  /* It has none, and may get one if it comes back in time. */
 };
 
 struct journal_entry {

@@ -63,9 +63,24 @@ static struct batch *last_batch(struct link *link, enum lane lane) {
     return STAILQ_EMPTY(&link->lanes[lane]) ? NULL : (struct batch *)link->lanes[lane].stqh_last;
 }
 
+static bool lane_has_credit(const struct link *link, enum lane lane) {
+    struct link_count out = difference(link->sent, link->acknowledged);
+    uint32_t share = lane == LANE_BULK ? 2 : 1;
+    return !link->broken && out.frames < LINK_WINDOW_FRAMES / share &&
+           out.bytes < LINK_WINDOW_BYTES / share;
+}
+
+/* Live lines share the lane of small results, so that a job's result never overtakes them. They are
+ * taken only by a link that is nearly idle, which keeps them out of the way of all else. */
+static bool takes_output(const struct link *link) {
+    return lane_has_credit(link, LANE_BULK) && link->queued_bytes < LINK_OUTPUT_QUEUE_BYTES;
+}
+
 bool link_forward(struct link *link, enum message_type type, struct str encoded) {
     size_t limit = link->to_relay ? LINK_RELAY_QUEUE_BYTES : LINK_AGENT_QUEUE_BYTES;
-    bool large = encoded.len > SMALL_BYTES;
+    if (type == MESSAGE_OUTPUT && !takes_output(link))
+        return false;
+    bool large = encoded.len > SMALL_BYTES && type != MESSAGE_OUTPUT;
     /* Parts keep their order by all being bulk. Bulk may not crowd out what is urgent. */
     enum lane lane =
         type == MESSAGE_PART || type == MESSAGE_CHUNK || (large && message_is_note(type))
@@ -91,13 +106,6 @@ bool link_send(struct link *link, const struct message *message) {
     encoded->len = 0;
     message_encode(encoded, message);
     return link_forward(link, message->type, buf_str(encoded));
-}
-
-static bool lane_has_credit(const struct link *link, enum lane lane) {
-    struct link_count out = difference(link->sent, link->acknowledged);
-    uint32_t share = lane == LANE_BULK ? 2 : 1;
-    return !link->broken && out.frames < LINK_WINDOW_FRAMES / share &&
-           out.bytes < LINK_WINDOW_BYTES / share;
 }
 
 bool link_has_credit(const struct link *link) {

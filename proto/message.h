@@ -11,6 +11,7 @@ enum {
     GRAINS_MAX_BYTES = 256 << 10,
     ADDRESSES_MAX_BYTES = 64 << 10, /* A job for more goes in several messages. */
     REASON_MAX_BYTES = 512,
+    OUTPUT_MAX_BYTES = 16 << 10, /* Of the live lines in one note. */
     CHALLENGE_BYTES = 16,
     TRUST_MAX_BYTES = 16 << 10,
     QUESTION_MAX_BYTES = 512 << 10,
@@ -57,6 +58,7 @@ enum message_type {
     MESSAGE_PART,
     MESSAGE_UNSTARTED,
     MESSAGE_INTERRUPTED,
+    MESSAGE_OUTPUT,
     MESSAGE_DONE,
     /* These four are no part of a job: an agent reports of its own accord. */
     MESSAGE_LAST_RUN,

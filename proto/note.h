@@ -26,6 +26,7 @@ enum {
  *  PART         offset                            the bytes
  *  UNSTARTED    nonce, or 0      its evidence     the reason
  *  INTERRUPTED
+ *  OUTPUT                                         live lines: see live_line.h
  *  DONE
  *  LAST_RUN     its age, in s    when overdue     a packed map; `jid` is the agent's own serial
  *  NOTED        the serial held

@@ -5,6 +5,7 @@
 #include "router/premises.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -124,6 +125,10 @@ bool client_has_event(const struct client *client) {
     struct str rest = unread(client);
     return rest.len >= LOCAL_HEADER_BYTES &&
            rest.len - LOCAL_HEADER_BYTES >= local_read_length(rest.data);
+}
+
+bool client_wait(const struct client *client, int timeout_ms) {
+    return poll(&(struct pollfd){client->fd, POLLIN, 0}, 1, timeout_ms) > 0;
 }
 
 static int read_more(struct client *client, struct error *err) {

@@ -56,7 +56,7 @@ static const char *const statements[] = {
     [PURGE_JOBS] = "DELETE FROM jobs WHERE jid <= ? AND " IS_CLOSED,
     [PURGE_ROWS] = "DELETE FROM journal WHERE jid <= ? AND " IS_CLOSED,
     [LAST_JID] = "SELECT max(jid) FROM jobs",
-    [OPEN_JOBS] = "SELECT jid, call, window_ms, batch FROM open_jobs ORDER BY jid",
+    [OPEN_JOBS] = "SELECT jid, call, window_ms, plan FROM open_jobs ORDER BY jid",
     [SUMMARIES] = "SELECT jid, unzstd(summary) FROM jobs WHERE jid BETWEEN ? AND ? ORDER BY jid",
     [OPEN_SUMMARIES] = "SELECT jid, unzstd(summary) FROM open_jobs CROSS JOIN jobs USING (jid)"
                        " WHERE open_jobs.jid BETWEEN ? AND ? ORDER BY open_jobs.jid",
@@ -75,7 +75,7 @@ static const struct db_spec db_spec = {
               "                    record BLOB);"
               "CREATE INDEX audit_by_position ON audit (refused, position);"
               "CREATE TABLE open_jobs (jid INTEGER PRIMARY KEY, call BLOB, window_ms INTEGER,"
-              "                        batch INTEGER);"
+              "                        plan BLOB);"
               "CREATE TABLE journal (jid INTEGER, row INTEGER, entries BLOB, UNIQUE (jid, row))",
     .statements = statements,
     .statement_count = COUNT_OF(statements),
@@ -103,9 +103,12 @@ int64_t job_store_next_jid(struct job_store *store) {
 }
 
 uint64_t job_store_add(struct job_store *store, const struct job_spec *spec, struct str summary) {
-    if (!spec->pure)
-        db_write(store->db, OPEN_JOB, "ibii", spec->jid, spec->call, spec->window_ms,
-                 (int64_t)spec->batch);
+    if (!spec->pure) {
+        CLEANUP(buf_free) struct buf plan = {0};
+        plan_write(&plan, &spec->plan);
+        db_write(store->db, OPEN_JOB, "ibib", spec->jid, spec->call, spec->window_ms,
+                 buf_str(&plan));
+    }
     return db_write(store->db, ADD_JOB, "ib", spec->jid, summary);
 }
 
@@ -196,24 +199,21 @@ static int resume_job(struct job_store *store, struct core *core, const struct j
     struct job *job = ledger_restore(ledger, spec);
     DB_QUERY(rows, store->db, ROWS, "ii", spec->jid, (int64_t)0);
     while (db_next(&rows))
-        if (ledger_replay(job, db_bytes(&rows, 1), err) < 0)
+        if (ledger_replay(ledger, job, db_bytes(&rows, 1), err) < 0)
             return -1;
     if (db_query_check(&rows, err) < 0)
         return -1;
-    /* Only the wall clock spans a restart. However wrong it is, the window opens once more at most.
-     */
-    int64_t age_ms = (core->self.wall_us - spec->jid) / 1000;
-    ledger_resume(ledger, job, spec->window_ms - MAX(age_ms, 0));
+    ledger_resume(ledger, job, (core->self.wall_us - spec->jid) / 1000);
     return 0;
 }
 
 int job_store_resume(struct job_store *store, struct core *core, struct error *err) {
     DB_QUERY(rows, store->db, OPEN_JOBS, "");
     while (db_next(&rows)) {
-        struct job_spec spec = {.jid = db_int(&rows, 0),
-                                .call = db_bytes(&rows, 1),
-                                .window_ms = db_int(&rows, 2),
-                                .batch = (size_t)db_int(&rows, 3)};
+        struct job_spec spec = {
+            .jid = db_int(&rows, 0), .call = db_bytes(&rows, 1), .window_ms = db_int(&rows, 2)};
+        if (!plan_read(db_bytes(&rows, 3), &spec.plan))
+            return error_set(err, "the plan of job %s is damaged", jid_format(spec.jid).text);
         if (resume_job(store, core, &spec, err) < 0)
             return error_wrap(err, "resuming job %s", jid_format(spec.jid).text);
     }

@@ -98,7 +98,7 @@ static int open_stores(struct master *master, struct event_base *base, struct er
     const struct conf *conf = master->conf;
     struct core_host host = {
         .executor = relay_jobs_host(master->relay_jobs),
-        .ledger = {master, on_row, on_job_settled, on_job_closed},
+        .ledger = {master, on_row, on_job_settled, on_job_closed, watches_on_output},
         .data = master,
         .key_changed = on_key_changed,
     };

@@ -16,6 +16,8 @@ request_step request_watch, request_job, request_jobs;
  * they are written, for as long as it keeps up; others get them once they are stored. */
 void watch_begin(struct request *request, int64_t jid, bool direct);
 void watches_on_row(struct master *master, int64_t jid, struct str row);
+/* Live lines go at once to the watches that asked to `follow`, and that have room. */
+void watches_on_output(void *master, int64_t jid, struct str address, struct str lines);
 void watches_on_settled(struct master *master, int64_t jid);
 
 /* requests_events.c */

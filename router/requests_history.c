@@ -76,6 +76,20 @@ void watches_on_row(struct master *master, int64_t jid, struct str row) {
     }
 }
 
+void watches_on_output(void *master, int64_t jid, struct str address, struct str lines) {
+    CLEANUP(buf_free) struct buf item = {0};
+    pack_map(&item, 2);
+    pack_str(&item, STR("name"));
+    pack_str(&item, address);
+    pack_str(&item, STR("lines"));
+    pack_str(&item, lines);
+    for (struct request *request = local_first(((struct master *)master)->local); request;
+         request = TAILQ_NEXT(request, in_local))
+        if (watch_of(request, jid) && value_truthy(value_get(request->fields, "follow")) &&
+            request_has_room(request))
+            request_send_packed(request, buf_str(&item));
+}
+
 static void settle(struct watch *watch) {
     watch->settled = true;
     if (!watch->direct)

@@ -5,9 +5,7 @@
 #include "proto/jid.h"
 #include "proto/signed.h"
 #include "router/content/exchange.h"
-#include "topology/select.h"
-
-#include <sys/param.h>
+#include "router/rollout_request.h"
 
 enum {
     /* An agent is told the target only if that is short. It may be a list of the whole fleet. */
@@ -68,16 +66,18 @@ static void copy_field(struct value *to, const struct request *request, const ch
 }
 
 /* Packs the call that targets get, and the summary that the history keeps. */
-static int describe(const struct request *request, int64_t jid, size_t targets, struct buf *call,
-                    struct buf *summary, struct error *err) {
+static int describe(const struct request *request, const struct job_spec *spec, size_t targets,
+                    struct buf *call, struct buf *summary, struct error *err) {
     struct arena *arena = request->arena;
     struct value *job = value_map(arena);
-    value_set_text(job, "jid", jid_format(jid).text);
+    value_set_text(job, "jid", jid_format(spec->jid).text);
     copy_field(job, request, "fun", value_null(arena));
     copy_field(job, request, "arg", value_list(arena));
     copy_field(job, request, "kwarg", value_map(arena));
     copy_field(job, request, "tgt_type", value_text(arena, "glob"));
     value_set_text(job, "user", request->caller->user.name);
+    if (value_truthy(value_get(request->fields, "follow")))
+        value_set_bool(job, "follow", true);
     pack_value(call, job);
     if (call->len > CALL_MAX_BYTES - 2 * SHOWN_TARGET_MAX_BYTES)
         return error_set(err, "the job's arguments are larger than the limit of %d MiB",
@@ -90,26 +90,31 @@ static int describe(const struct request *request, int64_t jid, size_t targets, 
         buf_add(call, buf_str(summary));
     }
     value_set_int(job, "targets", (int64_t)targets);
+    struct value *rollout = rollout_request_copy(arena, request->fields);
+    if (rollout->map.len)
+        value_set(job, "rollout", rollout);
+    if (plan_is_paced(&spec->plan))
+        value_set_bool(job, "paced", true);
     summary->len = 0;
     pack_value(summary, job);
     return 0;
 }
 
-static int read_spec(const struct request *request, size_t targets, struct job_spec *spec,
-                     struct error *err) {
+static int read_spec(const struct request *request, struct selection *selection,
+                     struct job_spec *spec, struct error *err) {
     const struct master *master = request->server;
     const struct value *fun = value_get(request->fields, "fun");
-    int64_t batch = value_get_int(request->fields, "batch", 0);
-    int64_t percent = value_get_int(request->fields, "batch_percent", 0);
     spec->window_ms = value_get_int(request->fields, "timeout_ms", master->conf->timeout_ms);
-    spec->pure = value_is(fun, VALUE_STR) && function_is_pure(fun->str);
     if (!value_is(fun, VALUE_STR) && !value_is(fun, VALUE_LIST))
         return error_set(err, "the job names no function");
     if (spec->window_ms <= 0 || spec->window_ms > WINDOW_MAX_MS)
         return error_set(err, "the timeout must be more than 0, and at most 7 days");
-    if (batch < 0 || percent < 0)
-        return error_set(err, "the batch size must be positive");
-    spec->batch = percent ? MAX(targets * (size_t)MIN(percent, 100) / 100, 1) : (size_t)batch;
+    if (rollout_request_read(request->fields, &master->pump->core->self.rng, selection, &spec->plan,
+                             err) < 0)
+        return -1;
+    /* Only a job with grants survives a restart. */
+    spec->pure =
+        value_is(fun, VALUE_STR) && function_is_pure(fun->str) && !plan_is_rollout(&spec->plan);
     return 0;
 }
 
@@ -130,12 +135,14 @@ int request_publish(struct request *request, struct error *err) {
     int status = check_store(master, err) < 0 ? -1 : resolve(request, &selection, err);
     if (status != 0)
         return status;
-    if (read_spec(request, selection.len, &spec, err) < 0)
-        return -1;
     struct value *reply = value_map(request->arena);
+    value_set_int(reply, "matched", (int64_t)selection.len);
+    if (read_spec(request, &selection, &spec, err) < 0)
+        return -1;
     value_set_int(reply, "targets", (int64_t)selection.len);
     value_set(reply, "warnings", selection.warnings);
     value_set_bool(reply, "pure", spec.pure);
+    value_set_bool(reply, "paced", plan_is_paced(&spec.plan));
     if (selection.len == 0) {
         request_send_item(request, reply);
         return REPLY_COMPLETE;
@@ -143,14 +150,12 @@ int request_publish(struct request *request, struct error *err) {
 
     CLEANUP(buf_free) struct buf call = {0}, summary = {0};
     spec.jid = job_store_next_jid(master->job_store);
-    if (describe(request, spec.jid, selection.len, &call, &summary, err) < 0)
+    if (describe(request, &spec, selection.len, &call, &summary, err) < 0)
         return -1;
     spec.call = buf_str(&call);
     value_set_text(reply, "jid", jid_format(spec.jid).text);
     job_store_add(master->job_store, &spec, buf_str(&summary));
     guard_note_job(request, spec.jid, &selection);
-    if (spec.batch)
-        selection_sort(&selection);
 
     struct ledger *ledger = &master_enter(master)->ledger;
     bool watch = value_truthy(value_get(request->fields, "watch"));
@@ -171,7 +176,8 @@ int request_cancel(struct request *request, struct error *err) {
     if (request_jid(request, &jid, err) < 0)
         return -1;
     struct ledger *ledger = &master_enter(master)->ledger;
-    ledger_cancel(ledger, jid);
+    struct value *reply = value_map(request->arena);
+    value_set_int(reply, "cancelled", (int64_t)ledger_cancel(ledger, jid));
     ledger_flush(ledger);
-    return request_finish_when_stored(request, job_store_db(master->job_store), NULL, err);
+    return request_finish_when_stored(request, job_store_db(master->job_store), reply, err);
 }

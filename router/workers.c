@@ -2,6 +2,7 @@
 
 #include "agent/spool.h"
 #include "proto/jid.h"
+#include "router/live_tap.h"
 #include "router/timer.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct worker {
     TAILQ_ENTRY(worker) in_list;
     enum worker_state state;
     struct spool_status status;
+    struct live_tap *tap; /* If somebody follows the job, until it is reported. */
 };
 
 TAILQ_HEAD(worker_list, worker);
@@ -61,6 +63,10 @@ static struct worker *add(struct workers *workers, struct job_key key, enum work
 
 static void report(struct workers *workers, struct worker *worker) {
     struct executor *executor = &pump_enter(workers->pump)->executor;
+    if (worker->tap)
+        live_tap_drain(worker->tap);
+    live_tap_free(worker->tap);
+    worker->tap = NULL;
     TAILQ_REMOVE(&workers->unreported, worker, in_list);
     TAILQ_INSERT_TAIL(&workers->reported, worker, in_list);
     worker->state = WORKER_REPORTED;
@@ -131,11 +137,37 @@ int64_t workers_issuer_of(const struct workers *workers, int64_t jid) {
     return worker ? worker->key.issuer : 0;
 }
 
-static bool manages_jobs(struct str packed_call) {
-    CLEANUP(arena_freep) struct arena *arena = arena_new();
-    struct error ignored;
-    const char *fun = value_get_text(unpack_value(arena, packed_call, &ignored), "fun", "");
-    return str_starts_with(str_of(fun), STR("saltutil."));
+/* A cursor on one field of a packed call, which spares unpacking its arguments. */
+static struct unpacker field_of(struct str call, const char *name) {
+    struct unpacker in = {.rest = call};
+    for (size_t left = unpack_map(&in); left > 0; left--) {
+        if (str_is(unpack_str(&in), name))
+            return in;
+        unpack_skip(&in);
+    }
+    return (struct unpacker){0};
+}
+
+static bool manages_jobs(struct str call) {
+    struct unpacker fun = field_of(call, "fun");
+    return str_starts_with(unpack_str(&fun), STR("saltutil."));
+}
+
+static pid_t spawn(struct workers *workers, struct job_key key, struct str call,
+                   const struct conf *conf, const struct value *grains, struct error *err) {
+    struct unpacker follow = field_of(call, "follow");
+    CLEANUP(closep) int live_fd = -1;
+    struct live_tap *tap = unpack_bool(&follow) ? live_tap_new(workers->pump, key, &live_fd) : NULL;
+    pid_t pid = spool_start(workers->spool, spool_key(key), call, conf, grains, live_fd, err);
+    if (pid < 0) {
+        live_tap_free(tap);
+        return -1;
+    }
+    struct worker *worker = add(workers, key, WORKER_CHILD);
+    worker->status.pid = pid;
+    worker->tap = tap;
+    log_info("started job %s in process %d", jid_format(key.jid).text, (int)pid);
+    return pid;
 }
 
 int64_t workers_start(struct workers *workers, struct job_key key, struct str call,
@@ -148,12 +180,7 @@ int64_t workers_start(struct workers *workers, struct job_key key, struct str ca
                                 (int)workers->running)
                     : error_set(err, "its outbox is full of results that no master has taken "
                                      "(outbox_max_bytes)");
-    pid_t pid = spool_start(workers->spool, spool_key(key), call, conf, grains, err);
-    if (pid > 0) {
-        add(workers, key, WORKER_CHILD)->status.pid = pid;
-        log_info("started job %s in process %d", jid_format(key.jid).text, (int)pid);
-    }
-    return pid;
+    return spawn(workers, key, call, conf, grains, err);
 }
 
 int workers_read(struct workers *workers, struct job_key key, int64_t offset, size_t len,
@@ -212,6 +239,7 @@ void workers_free(struct workers *workers) {
     TAILQ_CONCAT(&workers->reported, &workers->unreported, in_list);
     for (struct worker *worker = TAILQ_FIRST(&workers->reported), *next; worker; worker = next) {
         next = TAILQ_NEXT(worker, in_list);
+        live_tap_free(worker->tap);
         free(worker);
     }
     table_free(&workers->by_key);

@@ -325,6 +325,16 @@ static struct task *running_task(const struct executor *executor, struct job_key
     return task;
 }
 
+void executor_output(struct executor *executor, struct job_key key, struct str lines) {
+    struct note note = {.type = MESSAGE_OUTPUT,
+                        .jid = key.jid,
+                        .attempt = running_task(executor, key)->attempt,
+                        .data = lines};
+    struct ancestor *issuer = parents_find_trusted(executor->parents, key.issuer);
+    if (issuer)
+        send_note(executor, issuer, note);
+}
+
 void executor_finished(struct executor *executor, struct job_key key, int64_t retcode,
                        int64_t size) {
     struct task *task = running_task(executor, key);

@@ -49,6 +49,8 @@ void executor_tick(struct executor *executor);
 
 /* A job that the host held before a restart. It counts as running until one of the calls below. */
 void executor_adopt(struct executor *executor, struct job_key key, int64_t pid);
+/* Sends live lines of a running job, once and only if there is room. */
+void executor_output(struct executor *executor, struct job_key key, struct str lines);
 void executor_finished(struct executor *executor, struct job_key key, int64_t retcode,
                        int64_t size);
 void executor_interrupted(struct executor *executor, struct job_key key);

@@ -89,7 +89,7 @@ void ledger_wake_by(struct ledger *ledger, struct job *job, int64_t when_ms) {
     ledger->wake_ms = MIN(ledger->wake_ms, when_ms);
 }
 
-static void mark_written_to(struct ledger *ledger, struct job *job) {
+void ledger_mark_changed(struct ledger *ledger, struct job *job) {
     if (!job->written_to)
         SLIST_INSERT_HEAD(&ledger->written_to, job, in_written_to);
     job->written_to = true;
@@ -108,17 +108,29 @@ void ledger_record(struct ledger *ledger, struct job *job, const struct target *
                    enum journal_kind kind, int64_t number, struct str data) {
     journal_write(&job->row, &(struct journal_entry){kind, target->address, number, data});
     job->row_urgent |= !job->spec.pure && kind != JOURNAL_TARGET && kind != JOURNAL_RUNNING;
-    mark_written_to(ledger, job);
+    ledger_mark_changed(ledger, job);
     if (job->row.len >= ROW_BYTES)
         write_row(ledger, job);
 }
 
-static void make_final(struct job *job, struct target *target) {
+static enum turn_result result_of(enum journal_kind kind, int64_t retcode) {
+    if (kind == JOURNAL_NOT_DELIVERED)
+        return TURN_UNUSED;
+    return kind == JOURNAL_RETURNED && retcode == 0 ? TURN_SUCCEEDED : TURN_FAILED;
+}
+
+static void make_final(const struct ledger *ledger, struct job *job, struct target *target,
+                       enum journal_kind kind, int64_t number) {
+    bool had_job = target->state >= TARGET_OFFERED;
+    if (had_job && job->rollout)
+        rollout_end(job->rollout, target->turn, result_of(kind, number), ledger->self->now_ms);
     job->open--;
-    job->out -= target->state != TARGET_QUEUED;
+    job->out -= had_job;
     job->pending -= target->pending;
+    job->absent -= target->state == TARGET_ABSENT;
+    job->deferred -= target->deferred;
     target->state = TARGET_FINAL;
-    target->pending = false;
+    target->pending = target->deferred = false;
 }
 
 void ledger_conclude(struct ledger *ledger, struct job *job, struct target *target,
@@ -126,7 +138,7 @@ void ledger_conclude(struct ledger *ledger, struct job *job, struct target *targ
     assert(target->state != TARGET_FINAL && journal_is_final(kind));
     ledger_record(ledger, job, target, kind, number, data);
     ledger_stop_transfer(ledger, target, true);
-    make_final(job, target);
+    make_final(ledger, job, target, kind, number);
 }
 
 struct job *ledger_restore(struct ledger *ledger, const struct job_spec *spec) {
@@ -134,6 +146,7 @@ struct job *ledger_restore(struct ledger *ledger, const struct job_spec *spec) {
     struct job *job = arena_alloc(arena, sizeof *job);
     *job = (struct job){
         .spec = *spec, .arena = arena, .by_address.key_of = address_of, .wake_ms = NEVER};
+    job->rollout = plan_is_rollout(&spec->plan) ? rollout_new(arena, &spec->plan) : NULL;
     job->spec.call = STR(""); /* It lives on in the message. */
     struct job_body body = {ledger->self->id, spec->jid, spec->pure, spec->window_ms, spec->call};
     job->message = job_sign(&body, ledger->self->identity, &job->message_storage);
@@ -142,10 +155,12 @@ struct job *ledger_restore(struct ledger *ledger, const struct job_spec *spec) {
     return job;
 }
 
-static struct target *add_target(struct job *job, struct str address, const void *key_prefix) {
+static struct target *add_target(struct job *job, struct str address, const void *key_prefix,
+                                 struct str sites) {
     struct target *target = arena_alloc(job->arena, sizeof *target);
     target->address = arena_str(job->arena, address);
     memcpy(&target->key_prefix, key_prefix, sizeof target->key_prefix);
+    target->turn = job->rollout ? rollout_add(job->rollout, target, sites) : NULL;
     job->targets = xgrow(job->targets, job->len, &job->cap, sizeof *job->targets);
     job->targets[job->len++] = target;
     job->open++;
@@ -155,74 +170,102 @@ static struct target *add_target(struct job *job, struct str address, const void
 void ledger_issue(struct ledger *ledger, const struct job_spec *spec, struct node *const *targets,
                   size_t count) {
     struct job *job = ledger_restore(ledger, spec);
+    CLEANUP(buf_free) struct buf sites = {0};
     for (size_t i = 0; i < count; i++) {
-        struct target *target = add_target(job, node_address(targets[i]), targets[i]->key.bytes);
-        ledger_record(ledger, job, target, JOURNAL_TARGET, 0,
-                      str_bytes(&target->key_prefix, spec->pure ? 0 : sizeof target->key_prefix));
+        sites.len = 0;
+        plan_add_sites(&sites, &spec->plan, targets[i], ledger->self->address);
+        struct target *target =
+            add_target(job, node_address(targets[i]), targets[i]->key.bytes, buf_str(&sites));
+        ledger_record(ledger, job, target, JOURNAL_TARGET,
+                      spec->pure ? 0 : (int64_t)target->key_prefix, buf_str(&sites));
     }
     job->roster_epoch = ledger->children->roster->epoch;
-    for (; !spec->batch && job->next_queued < count; job->next_queued++)
-        ledger_offer(ledger, job, job->targets[job->next_queued], targets[job->next_queued]);
-    ledger_offer_more(ledger, job);
+    if (job->rollout)
+        ledger_begin_rollout(ledger, job, 0, false);
+    for (size_t i = 0; !job->rollout && i < count; i++)
+        ledger_offer(ledger, job, job->targets[i], targets[i]);
+    children_finish_job(ledger->children, &job->message);
 }
 
-void ledger_cancel(struct ledger *ledger, int64_t jid) {
-    struct job *job = ledger_find(ledger, jid);
-    for (size_t i = 0; job && i < job->len; i++)
+size_t ledger_withdraw(struct ledger *ledger, struct job *job, const char *reason) {
+    size_t open = job->open;
+    for (size_t i = 0; !job->withdrawn && i < job->len; i++)
         if (job->targets[i]->state < TARGET_GRANTED)
-            ledger_conclude(ledger, job, job->targets[i], JOURNAL_NOT_DELIVERED, 0,
-                            STR("the job was cancelled"));
+            ledger_conclude(ledger, job, job->targets[i], JOURNAL_NOT_DELIVERED, 0, str_of(reason));
+    job->withdrawn = true;
+    return open - job->open;
 }
 
-static bool replay_entry(struct job *job, const struct journal_entry *entry) {
+size_t ledger_cancel(struct ledger *ledger, int64_t jid) {
+    struct job *job = ledger_find(ledger, jid);
+    return job ? ledger_withdraw(ledger, job, "the job was cancelled") : 0;
+}
+
+static bool replay_before_grant(struct job *job, struct target *target,
+                                const struct journal_entry *entry) {
+    job->deferred -= target->deferred;
+    target->deferred = entry->kind == JOURNAL_PENDING && job->rollout;
+    job->deferred += target->deferred;
+    if (entry->kind != JOURNAL_GRANTED)
+        return target->deferred;
+    target->state = TARGET_GRANTED;
+    target->nonce = entry->number;
+    job->out++;
+    if (job->rollout)
+        rollout_hold(job->rollout, target->turn);
+    return true;
+}
+
+static bool replay_entry(const struct ledger *ledger, struct job *job,
+                         const struct journal_entry *entry) {
     struct target *target = table_find(&job->by_address, entry->name);
     if (entry->kind == JOURNAL_TARGET) {
-        if (target || entry->data.len != sizeof target->key_prefix)
-            return false;
-        table_add(&job->by_address, add_target(job, entry->name, entry->data.data));
-    } else if (!target || target->state == TARGET_FINAL) {
+        if (!target)
+            table_add(&job->by_address, add_target(job, entry->name, &entry->number, entry->data));
+        return !target;
+    }
+    if (!target || target->state == TARGET_FINAL)
         return false;
-    } else if (entry->kind == JOURNAL_GRANTED) {
-        target->state = TARGET_GRANTED;
-        target->nonce = entry->number;
-        job->out++;
+    if (journal_is_final(entry->kind)) {
+        make_final(ledger, job, target, entry->kind, entry->number);
+    } else if (target->state == TARGET_QUEUED) {
+        return replay_before_grant(job, target, entry);
     } else if (entry->kind == JOURNAL_RUNNING || entry->kind == JOURNAL_PENDING) {
         target->running |= entry->kind == JOURNAL_RUNNING;
         job->pending -= target->pending;
         target->pending = entry->kind == JOURNAL_PENDING;
         job->pending += target->pending;
-    } else if (journal_is_final(entry->kind)) {
-        make_final(job, target);
     }
     return true;
 }
 
-int ledger_replay(struct job *job, struct str row, struct error *err) {
+int ledger_replay(struct ledger *ledger, struct job *job, struct str row, struct error *err) {
     struct unpacker in = {.rest = row};
     for (struct journal_entry entry; journal_read(&in, &entry);)
-        if (!replay_entry(job, &entry))
+        if (!replay_entry(ledger, job, &entry))
             unpack_fail(&in);
     job->rows++;
     return in.failed ? error_set(err, "its journal is damaged") : 0;
 }
 
-void ledger_resume(struct ledger *ledger, struct job *job, int64_t remaining_ms) {
+void ledger_resume(struct ledger *ledger, struct job *job, int64_t age_ms) {
+    const struct job_spec *spec = &job->spec;
     int64_t now_ms = ledger->self->now_ms;
-    mark_written_to(ledger, job);
+    age_ms = MAX(age_ms, 0); /* However wrong the clock is, the window opens once more at most. */
+    ledger_mark_changed(ledger, job);
+    if (!plan_is_paced(&spec->plan) && age_ms >= MAX(spec->window_ms, spec->plan.queue_ms))
+        ledger_withdraw(ledger, job, "the master restarted, and the job's window had closed");
     for (size_t i = 0; i < job->len; i++) {
         struct target *target = job->targets[i];
         target->since_ms = target->resend_ms = now_ms;
-        if (target->state != TARGET_QUEUED)
-            continue;
-        if (remaining_ms <= 0) {
-            ledger_conclude(ledger, job, target, JOURNAL_NOT_DELIVERED, 0,
-                            STR("the master restarted, and the job's window had closed"));
-        } else if (!job->spec.batch) {
+        if (target->state == TARGET_QUEUED && !job->rollout) {
             target->state = TARGET_OFFERED;
-            target->since_ms += remaining_ms - job->spec.window_ms;
+            target->since_ms -= age_ms;
             job->out++;
         }
     }
+    if (job->rollout)
+        ledger_begin_rollout(ledger, job, age_ms, true);
     ledger_wake_by(ledger, job, now_ms);
 }
 
@@ -268,15 +311,15 @@ void ledger_stored(struct ledger *ledger, uint64_t ticket) {
 
 static void flush_job(struct ledger *ledger, struct job *job) {
     int64_t jid = job->spec.jid;
-    if (job->spec.batch)
-        ledger_offer_more(ledger, job);
+    if (job->rollout)
+        ledger_advance(ledger, job);
     if (job->row.len)
         write_row(ledger, job);
     buf_free(&job->row);
     job->written_to = false;
 
     bool was_settled = job->settled;
-    job->settled = job->open == job->pending;
+    job->settled = job_is_idle(job);
     if (job->settled && !was_settled)
         ledger->host.settled(ledger->host.data, jid);
     if (job->open == 0) {

@@ -8,13 +8,14 @@
 #include "proto/journal.h"
 #include "proto/note.h"
 #include "topology/children.h"
+#include "topology/rollout.h"
 
 struct job_spec {
     int64_t jid;
     struct str call;
     bool pure;
     int64_t window_ms; /* How long each target has to claim the job, or to answer a read. */
-    size_t batch;      /* The most targets that may have the job at once; 0 for all. */
+    struct rollout_plan plan;
 };
 
 /* None of these may call back into the ledger. */
@@ -27,6 +28,8 @@ struct ledger_host {
     void (*settled)(void *data, int64_t jid);
     /* Each target is final, and the ledger has forgotten the job. */
     void (*closed)(void *data, int64_t jid);
+    /* Optional. A target that is running the job has sent live lines, which nobody stores. */
+    void (*output)(void *data, int64_t jid, struct str address, struct str lines);
 };
 
 struct ledger {
@@ -54,16 +57,16 @@ void ledger_free(struct ledger *ledger);
 /* Signs a job and sends it to `targets`, which are distinct and not empty. */
 void ledger_issue(struct ledger *ledger, const struct job_spec *spec, struct node *const *targets,
                   size_t count);
-/* Targets that have no grant will never get one. */
-void ledger_cancel(struct ledger *ledger, int64_t jid);
+/* Targets that have no grant will never get one. Returns how many they are. */
+size_t ledger_cancel(struct ledger *ledger, int64_t jid);
 /* Whether someone is still waited for. */
 bool ledger_is_waiting(const struct ledger *ledger, int64_t jid);
 
-/* After a restart: restore a job with effects, replay its stored rows in order, then resume it. Its
- * window stays open for `remaining_ms`. */
+/* After a restart: restore a job with effects, replay its stored rows in order, then resume it.
+ * `age_ms` is the time since it was issued, by the wall clock. */
 struct job *ledger_restore(struct ledger *ledger, const struct job_spec *spec);
-int ledger_replay(struct job *job, struct str row, struct error *err);
-void ledger_resume(struct ledger *ledger, struct job *job, int64_t remaining_ms);
+int ledger_replay(struct ledger *ledger, struct job *job, struct str row, struct error *err);
+void ledger_resume(struct ledger *ledger, struct job *job, int64_t age_ms);
 
 /* Handles a note addressed to this master, which came through a link that leads to `from`. */
 void ledger_receive(struct ledger *ledger, struct node *from, const struct message *message);

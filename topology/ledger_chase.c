@@ -18,11 +18,7 @@ enum {
     TARGETS_SWEPT_PER_MS = 1000,
 };
 
-struct reason {
-    char text[NAME_MAX_BYTES + 100];
-};
-
-static struct reason describe(const struct ledger *ledger, const struct job *job,
+struct reason ledger_describe(const struct ledger *ledger, const struct job *job,
                               const struct node *node) {
     struct reason reason;
     if (!node)
@@ -36,14 +32,15 @@ static struct reason describe(const struct ledger *ledger, const struct job *job
     return reason;
 }
 
-static void give_up(struct ledger *ledger, struct job *job, struct target *target,
+void ledger_give_up(struct ledger *ledger, struct job *job, struct target *target,
                     const struct node *node) {
-    struct reason reason = describe(ledger, job, node);
-    ledger_conclude(ledger, job, target, JOURNAL_NOT_DELIVERED, 0, str_of(reason.text));
+    struct reason reason = ledger_describe(ledger, job, node);
+    bool late = target->state == TARGET_ABSENT && node && node_is_up(node);
+    ledger_conclude(ledger, job, target, JOURNAL_NOT_DELIVERED, 0,
+                    late ? STR("it came back too late") : str_of(reason.text));
 }
 
-/* When a node that is not up will have been away for a whole window. */
-static int64_t away_too_long_ms(const struct job *job, const struct node *node) {
+int64_t ledger_away_too_long_ms(const struct job *job, const struct node *node) {
     int64_t left_ms = INT64_MIN / 2;
     for (const struct route *route = node ? node->routes : NULL; route; route = route->next)
         if (route->status.state < ROUTE_CONFLICT)
@@ -65,8 +62,8 @@ static void sent_to(const struct ledger *ledger, const struct job *job, struct t
 void ledger_offer(struct ledger *ledger, struct job *job, struct target *target,
                   struct node *node) {
     int64_t now_ms = ledger->self->now_ms;
-    if (!node || (!node_is_up(node) && now_ms >= away_too_long_ms(job, node))) {
-        give_up(ledger, job, target, node);
+    if (!node || (!node_is_up(node) && now_ms >= ledger_away_too_long_ms(job, node))) {
+        ledger_give_up(ledger, job, target, node);
         return;
     }
     target->state = TARGET_OFFERED;
@@ -77,22 +74,6 @@ void ledger_offer(struct ledger *ledger, struct job *job, struct target *target,
     sent_to(ledger, job, target, node);
     children_add_target(ledger->children, &job->message, node, 0);
     ledger_wake_by(ledger, job, MIN(target->resend_ms, now_ms + job->spec.window_ms));
-}
-
-void ledger_offer_more(struct ledger *ledger, struct job *job) {
-    size_t window = job->spec.batch ? job->spec.batch : SIZE_MAX;
-    /* A pending target may still be running, so it keeps its place in the window. */
-    for (; job->next_queued < job->len && (job->out < window || job->pending >= window);
-         job->next_queued++) {
-        struct target *target = job->targets[job->next_queued];
-        if (target->state == TARGET_QUEUED && job->out < window)
-            ledger_offer(ledger, job, target, ledger_node(ledger, target));
-        else if (target->state == TARGET_QUEUED)
-            ledger_conclude(
-                ledger, job, target, JOURNAL_NOT_DELIVERED, 0,
-                STR("the batch stopped, with all of its places held by pending agents"));
-    }
-    children_finish_job(ledger->children, &job->message);
 }
 
 static int64_t repeat_due_ms(const struct job *job, const struct target *target) {
@@ -133,7 +114,8 @@ static int64_t chase_offered(struct ledger *ledger, struct job *job, struct targ
         return MIN(due_ms, deadline_ms);
     struct node *node = ledger_node(ledger, target);
     if (ledger->self->now_ms >= deadline_ms) {
-        give_up(ledger, job, target, node);
+        if (!job->rollout || !ledger_requeue(ledger, job, target))
+            ledger_give_up(ledger, job, target, node);
         return NEVER;
     }
     int64_t repeat_ms = repeat(ledger, job, target, node);
@@ -159,14 +141,14 @@ static int64_t chase_granted(struct ledger *ledger, struct job *job, struct targ
     if (!target->pending) {
         bool up = node && node_is_up(node);
         int64_t lost_ms = up ? target->since_ms + MAX(UNHEARD_MS, job->spec.window_ms)
-                             : away_too_long_ms(job, node);
+                             : ledger_away_too_long_ms(job, node);
         if (now_ms < lost_ms) {
             next_ms = MIN(next_ms, lost_ms);
         } else {
-            struct reason reason = describe(ledger, job, node);
+            struct reason reason = ledger_describe(ledger, job, node);
             target->pending = true;
             job->pending++;
-            ledger_record(ledger, job, target, JOURNAL_PENDING, 0,
+            ledger_record(ledger, job, target, JOURNAL_PENDING, PENDING_STARTED,
                           up ? STR("connected, but it has stopped answering")
                              : str_of(reason.text));
         }
@@ -179,28 +161,34 @@ static int64_t spacing_ms(const struct job *job) {
     return SWEEP_SPACING_MS + (int64_t)(job->len / TARGETS_SWEPT_PER_MS);
 }
 
+void ledger_wake_soon_after(struct ledger *ledger, struct job *job, int64_t when_ms) {
+    ledger_wake_by(ledger, job, MAX(when_ms, ledger->self->now_ms + spacing_ms(job)));
+}
+
+static int64_t chase(struct ledger *ledger, struct job *job, struct target *target) {
+    if (target->state == TARGET_ABSENT)
+        return ledger_chase_absent(ledger, job, target);
+    if (target->state == TARGET_OFFERED)
+        return chase_offered(ledger, job, target);
+    return target->state == TARGET_GRANTED ? chase_granted(ledger, job, target) : NEVER;
+}
+
 static void sweep(struct ledger *ledger, struct job *job) {
     int64_t next_ms = NEVER;
-    size_t kept = 0, next_queued = 0;
+    size_t kept = 0;
     job->wake_ms = NEVER;
     for (size_t i = 0; i < job->len; i++) {
-        struct target *target = job->targets[i];
-        if (target->state == TARGET_OFFERED || target->state == TARGET_GRANTED) {
-            int64_t due_ms = (target->state == TARGET_OFFERED ? chase_offered
-                                                              : chase_granted)(ledger, job, target);
-            next_ms = MIN(next_ms, due_ms);
-        }
-        if (target->state != TARGET_FINAL) {
-            job->targets[kept++] = target;
-            next_queued += i < job->next_queued;
-        }
+        int64_t due_ms = chase(ledger, job, job->targets[i]);
+        next_ms = MIN(next_ms, due_ms);
+        if (job->targets[i]->state != TARGET_FINAL)
+            job->targets[kept++] = job->targets[i];
     }
     job->len = kept;
     job->roster_epoch = ledger->children->roster->epoch;
-    job->next_queued = next_queued;
+    if (job->rollout)
+        ledger_mark_changed(ledger, job); /* Its own timers are seen to in the flush. */
     children_finish_job(ledger->children, &job->message);
-    if (next_ms != NEVER)
-        ledger_wake_by(ledger, job, MAX(next_ms, ledger->self->now_ms + spacing_ms(job)));
+    ledger_wake_soon_after(ledger, job, next_ms);
 }
 
 void ledger_tick(struct ledger *ledger) {

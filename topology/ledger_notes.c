@@ -98,6 +98,12 @@ static void on_part(struct ledger *ledger, struct job *job, struct target *targe
         pull(ledger, transfer);
 }
 
+/* A rollout that has just been stopped takes its offers back only in the flush. */
+static bool may_grant(const struct job *job, const struct target *target, int64_t now_ms) {
+    return !job->spec.pure && now_ms < target->since_ms + job->spec.window_ms &&
+           (!job->rollout || job->rollout->verdict == ROLLOUT_GOES_ON);
+}
+
 static void on_offered(struct ledger *ledger, struct job *job, struct target *target,
                        struct node *from, const struct note *note) {
     int64_t now_ms = ledger->self->now_ms;
@@ -105,8 +111,7 @@ static void on_offered(struct ledger *ledger, struct job *job, struct target *ta
         ledger_conclude(ledger, job, target, JOURNAL_NOT_DELIVERED, 0, note->data);
     } else if (note->type == MESSAGE_ANSWER && job->spec.pure) {
         ledger_conclude(ledger, job, target, JOURNAL_RETURNED, note->number, note->data);
-    } else if (note->type == MESSAGE_CLAIM && !job->spec.pure && note->number > 0 &&
-               now_ms < target->since_ms + job->spec.window_ms) {
+    } else if (note->type == MESSAGE_CLAIM && note->number > 0 && may_grant(job, target, now_ms)) {
         target->state = TARGET_GRANTED;
         target->nonce = note->number;
         target->since_ms = now_ms;
@@ -132,6 +137,8 @@ static void on_granted(struct ledger *ledger, struct job *job, struct target *ta
         on_large_result(ledger, job, target, note);
     } else if (note->type == MESSAGE_RESULT) {
         ledger_conclude(ledger, job, target, JOURNAL_RETURNED, note->number, note->data);
+    } else if (note->type == MESSAGE_OUTPUT && ledger->host.output) {
+        ledger->host.output(ledger->host.data, job->spec.jid, target->address, note->data);
     } else if (note->type == MESSAGE_PART) {
         on_part(ledger, job, target, note);
     } else if (note->type == MESSAGE_INTERRUPTED) {
@@ -167,7 +174,7 @@ void ledger_receive(struct ledger *ledger, struct node *from, const struct messa
         job->last_news_ms = ledger->self->now_ms;
 
     bool sender_holds_something = note.type != MESSAGE_ANSWER && note.type != MESSAGE_UNSTARTED &&
-                                  note.type != MESSAGE_RUNNING;
+                                  note.type != MESSAGE_RUNNING && note.type != MESSAGE_OUTPUT;
     if (sender_holds_something && (!target || target->state == TARGET_FINAL))
         reply(ledger, from, &note, MESSAGE_DONE, 0);
 }

@@ -28,6 +28,7 @@ static int run(struct function_context *ctx, const struct run_args *a, unsigned 
     /* As in Salt, a template must ask for a shell, so that data in a command stays data. */
     options.python_shell = ctx->top_level || flags & ALWAYS_SHELL;
     options.redirect_stderr = options.redirect_stderr || flags & MERGE_OUTPUT;
+    options.live = ctx->top_level;
     options.bg = options.bg || flags & BACKGROUND;
     if (command_run(ctx, a->cmd, &options, result, err) < 0)
         return -1;

@@ -22,7 +22,7 @@ static struct value *conclude(struct function_context *ctx, const struct command
 static struct value *cmd_script(struct function_context *ctx, const void *raw, struct error *err) {
     const struct script_args *args = raw;
     struct command_options options = args->options;
-    options.python_shell = ctx->top_level;
+    options.python_shell = options.live = ctx->top_level;
     struct command_result result;
     int status = script_run(ctx, &args->script, &options, &result, err);
     if (status != SCRIPT_MISSING)
@@ -63,8 +63,10 @@ static struct value *cmd_exec_code_all(struct function_context *ctx, const void 
     value_append(words, value_text(ctx->arena, path));
     for (size_t i = 0; args->args && i < args->args->list.len; i++)
         value_append(words, args->args->list.items[i]);
+    struct command_options options = args->options;
+    options.live = ctx->top_level;
     struct command_result result;
-    if (command_run(ctx, words, &args->options, &result, err) < 0)
+    if (command_run(ctx, words, &options, &result, err) < 0)
         return NULL;
     return conclude(ctx, &args->options, &result);
 }

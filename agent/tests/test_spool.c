@@ -40,7 +40,7 @@ static struct spool *open_spool(struct node *node) {
 static pid_t start(struct node *node, struct spool *spool, const char *yaml) {
     CLEANUP(buf_free) struct buf call = {0};
     pack_value(&call, node_yaml(node, yaml));
-    return spool_start(spool, key, buf_str(&call), node->conf, node->grains, &err);
+    return spool_start(spool, key, buf_str(&call), node->conf, node->grains, -1, &err);
 }
 
 static pid_t start_command(struct node *node, struct spool *spool, const char *command) {

@@ -51,6 +51,8 @@ static void options_come_anywhere_in_any_form(UNUSED void **state) {
     assert_int_equal(sample.names->list.len, 3);
     assert_int_equal(operands.len, 3);
     assert_string_equal(operands.items[2], "c");
+    assert_int_equal(parse("-t 1.5h"), 0);
+    assert_int_equal(sample.wait_ms.value, 5400 * 1000);
 }
 
 static void aliases_and_opposites_work(UNUSED void **state) {
@@ -80,7 +82,10 @@ static void mistakes_are_named(UNUSED void **state) {
         {"-n 1.5", "whole number"},
         {"-t nan", "seconds"},
         {"-t -1", "seconds"},
-        {"-t 5s", "seconds"},
+        {"-t 5w", "seconds"},
+        {"-t 5ms", "seconds"},
+        {"-t h", "seconds"},
+        {"-t 400d", "seconds"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_int_equal(parse(cases[i][0]), -1);

@@ -47,6 +47,7 @@ FIELDS = {
     "PART": NOTE,
     "UNSTARTED": NOTE,
     "INTERRUPTED": NOTE,
+    "OUTPUT": NOTE,
     "DONE": NOTE,
     "LAST_RUN": NOTE,
     "NOTED": NOTE,

@@ -36,18 +36,26 @@ static int replay(const struct journal_entry *entries, size_t count, uint64_t se
 
 static void each_target_gets_one_outcome(UNUSED void **state) {
     const struct journal_entry entries[] = {
-        ENTRY(TARGET, "late", 0, "private"),  ENTRY(TARGET, "gone", 0, ""),
-        ENTRY(TARGET, "slow", 0, ""),         ENTRY(TARGET, "mute", 0, ""),
-        ENTRY(TARGET, "died", 0, ""),         ENTRY(GRANTED, "slow", 99, ""),
-        ENTRY(PENDING, "late", 0, "cut off"), ENTRY(PENDING, "slow", 0, "behind eu"),
-        ENTRY(RUNNING, "slow", 41, ""),       ENTRY(NOT_DELIVERED, "gone", 0, "offline"),
-        ENTRY(PART, "died", 0, "\xa3"),       ENTRY(INTERRUPTED, "died", 0, "killed"),
+        ENTRY(TARGET, "late", 7, "eu/"),
+        ENTRY(TARGET, "gone", 0, ""),
+        ENTRY(TARGET, "slow", 0, ""),
+        ENTRY(TARGET, "mute", 0, ""),
+        ENTRY(TARGET, "idle", 0, ""),
+        ENTRY(TARGET, "died", 0, ""),
+        ENTRY(GRANTED, "slow", 99, ""),
+        ENTRY(PENDING, "late", 0, "cut off"),
+        ENTRY(PENDING, "slow", 0, "behind eu"),
+        ENTRY(RUNNING, "slow", 41, ""),
+        ENTRY(NOT_DELIVERED, "gone", 0, "offline"),
+        ENTRY(PART, "died", 0, "\xa3"),
+        ENTRY(INTERRUPTED, "died", 0, "killed"),
         ENTRY(RETURNED, "late", 3, "\xc3"),
+        ENTRY(PENDING, "mute", PENDING_QUEUED, "offline"),
     };
     for (uint64_t seed = 0; seed < 50; seed++) {
         assert_int_equal(replay(entries, COUNT_OF(entries), seed), 0);
         assert_string_equal(buf_text(&seen), "gone:6:0:0:offline died:7:0:0:killed late:5:3:0:True "
-                                             "slow:4:0:41:behind eu mute:0:0:0: ");
+                                             "slow:2:0:41: mute:4:0:0:offline idle:0:0:0: ");
     }
 }
 

@@ -45,6 +45,7 @@ static const struct sample {
     {"ar", "j", {MESSAGE_PART, NOTE}},
     {"ar", "j", {MESSAGE_UNSTARTED, NOTE}},
     {"ar", "j", {MESSAGE_INTERRUPTED, NOTE}},
+    {"ar", "j", {MESSAGE_OUTPUT, NOTE}},
     {"p", "j", {MESSAGE_DONE, NOTE}},
     {"ar", "j", {MESSAGE_LAST_RUN, NOTE}},
     {"p", "j", {MESSAGE_NOTED, NOTE}},

@@ -60,7 +60,7 @@ static struct scene set_scene(struct arena *arena) {
     scene.links[STRANGER] = rig_open_child(rig, test_identity(WEB));
     peer_send_node(scene.links[EU], "db", test_identity(DB), "", (struct card){0});
     rig_issue(rig, (struct job_spec){.jid = 1}, "web", "db");
-    rig_issue(rig, (struct job_spec){.jid = 2, .batch = 1}, "db", "web");
+    rig_issue(rig, (struct job_spec){.jid = 2, .plan.batch = 1}, "db", "web");
     rig_issue(rig, (struct job_spec){.jid = 3, .pure = true}, "web", "eu/");
     advance_first_job(&scene);
     return scene;
@@ -79,12 +79,14 @@ static void send_grains(struct scene *scene, enum who who, struct str grains) {
 /* A job whose journal is damaged stops the daemon, so it is never resumed. */
 static bool resume(struct scene *scene, struct step step) {
     struct ledger *ledger = &scene->rig->core->subtree->ledger;
-    struct job_spec spec = {.jid = ++scene->last_jid, .window_ms = 5000, .batch = step.option % 3};
+    struct job_spec spec = {.jid = ++scene->last_jid,
+                            .window_ms = 5000,
+                            .plan = {.batch = step.option % 3, .per_relay = step.option >> 3 & 1}};
     struct job *job = ledger_restore(ledger, &spec);
     struct error err;
-    if (ledger_replay(job, step.bytes, &err) < 0)
+    if (ledger_replay(ledger, job, step.bytes, &err) < 0)
         return false;
-    ledger_resume(ledger, job, step.option & 4 ? 1000 : 0);
+    ledger_resume(ledger, job, step.option & 4 ? 4000 : 5000);
     return true;
 }
 

@@ -60,7 +60,7 @@ static bool is_current(void *data UNUSED, struct str lineage UNUSED) {
 struct rig *rig_new(const struct identity *identity, const char *address, struct policy policy) {
     struct rig *rig = xcalloc(1, sizeof *rig);
     struct core_host host = {.executor = {rig, answer, start, read_value, forget},
-                             .ledger = {rig, write_row, ignore_job, ignore_job},
+                             .ledger = {rig, write_row, ignore_job, .closed = ignore_job},
                              .key_changed = ignore_key,
                              .trust.is_current = is_current};
     log_to_console(LOG_LEVEL_QUIET);

@@ -27,10 +27,12 @@ static void draw_job(struct sim_job *job) {
     job->spec.call = arena_str(sim->arena, buf_str(&call));
     job->spec.pure = sim_one_in(sim, 4);
     job->spec.window_ms = windows_ms[sim_pick(sim, COUNT_OF(windows_ms))];
-    job->spec.batch = sim_one_in(sim, 3) ? 1 + sim_pick(sim, 3) : 0;
+    if (!job->spec.pure && sim_one_in(sim, 2))
+        rollouts_draw_plan(job);
     bool may_be_large = !job->spec.pure && sim_one_in(sim, 20);
     for (size_t i = 0; i < sim->host_count; i++) {
         job->runs[i] = (struct run){job, &sim->hosts[i], .value = draw_value(sim, may_be_large)};
+        job->runs[i].retcode = sim_one_in(sim, 4) ? (int64_t)i : 0;
         job->runs[i].duration_us = sim_span(sim, job->in_fair_weather ? 10 * MS : 10 * SECOND);
     }
 }
@@ -56,9 +58,11 @@ void jobs_issue(struct host *issuer) {
     draw_job(job);
     sim->job_count++;
     sim->totals->jobs++;
-    sim_trace(issuer, "issues job %d (%s, window %d ms, batch %zu) to hosts %#x",
-              (int)job->spec.jid, job->spec.pure ? "a read" : "with effects",
-              (int)job->spec.window_ms, job->spec.batch, job->targets);
+    sim_trace(issuer, "issues job %d (%s, window %d ms) to hosts %#x", (int)job->spec.jid,
+              job->spec.pure ? "a read" : "with effects", (int)job->spec.window_ms, job->targets);
+    for (size_t i = 0; i < count; i++)
+        rollouts_note_sites(&job->runs[mesh_find(sim, node_address(targets[i]))->index],
+                            targets[i]);
     store_add_job(job);
     ledger_issue(&core->subtree->ledger, &job->spec, targets, count);
 }
@@ -67,33 +71,28 @@ struct sim_job *jobs_find(struct sim *sim, struct job_key key) {
     return &sim->jobs[key.jid - 1];
 }
 
-static void expect(bool holds, const struct run *run, const char *otherwise) {
+void jobs_expect(bool holds, const struct run *run, const char *otherwise) {
     sim_expect(holds, run->host, "job %d %s", (int)run->job->spec.jid, otherwise);
-}
-
-static bool is_working(const struct run *run) {
-    return run->worker == WORKER_SPAWNED || run->worker == WORKER_RUNNING;
 }
 
 void jobs_check_start(const struct run *run, struct str call) {
     const struct sim_job *job = run->job;
-    size_t working = 0;
-    for (size_t i = 0; i < MAX_HOSTS; i++)
-        working += is_working(&job->runs[i]);
-    expect(run->worker == WORKER_NONE, run, "starts twice");
-    expect(job->targets & host_bit(run->host), run, "starts on a host that is not a target");
-    expect(run->host->trusts & host_bit(job->issuer), run,
-           "starts, though its issuer is not trusted");
-    expect(!job->spec.pure && str_equal(call, job->spec.call), run, "starts as something else");
-    expect(!run->final, run, "starts after it was stored as not delivered");
-    expect(run->granted, run, "starts before its grant is stored");
-    expect(!job->spec.batch || working < job->spec.batch, run, "starts beyond its batch's window");
+    jobs_expect(run->worker == WORKER_NONE, run, "starts twice");
+    jobs_expect(job->targets & host_bit(run->host), run, "starts on a host that is not a target");
+    jobs_expect(run->host->trusts & host_bit(job->issuer), run,
+                "starts, though its issuer is not trusted");
+    jobs_expect(!job->spec.pure && str_equal(call, job->spec.call), run,
+                "starts as something else");
+    jobs_expect(!run->final, run, "starts after it was stored as not delivered");
+    jobs_expect(run->granted, run, "starts before its grant is stored");
+    rollouts_check_start(run);
 }
 
 static void check_piece(struct run *run, struct str piece) {
     size_t end = run->received + piece.len;
-    expect(end <= run->value.len && str_equal(piece, str_slice(run->value, run->received, end)),
-           run, "has a stored result that differs from the real one");
+    jobs_expect(end <= run->value.len &&
+                    str_equal(piece, str_slice(run->value, run->received, end)),
+                run, "has a stored result that differs from the real one");
     run->received = end;
 }
 
@@ -101,15 +100,15 @@ static void check_outcome(struct run *run, const struct journal_entry *entry) {
     bool never_ran = run->worker == WORKER_NONE || run->worker == WORKER_NOT_STARTED;
     if (entry->kind == JOURNAL_RETURNED) {
         check_piece(run, entry->data);
-        expect(run->received == run->value.len && entry->number == (int64_t)run->host->index, run,
-               "has a stored result that is cut short, or has the wrong code");
-        expect(run->job->spec.pure || run->worker == WORKER_FINISHED, run,
-               "is stored as returned, and has not finished");
+        jobs_expect(run->received == run->value.len && entry->number == run->retcode, run,
+                    "has a stored result that is cut short, or has the wrong code");
+        jobs_expect(run->job->spec.pure || run->worker == WORKER_FINISHED, run,
+                    "is stored as returned, and has not finished");
     } else if (entry->kind == JOURNAL_NOT_DELIVERED) {
-        expect(never_ran, run, "is stored as not delivered, and it ran");
+        jobs_expect(never_ran, run, "is stored as not delivered, and it ran");
     } else { /* A worker that dies before it begins may take the proof of that with it. */
-        expect(run->worker == WORKER_INTERRUPTED || run->worker == WORKER_NOT_STARTED, run,
-               "is stored as interrupted, and its worker did not die");
+        jobs_expect(run->worker == WORKER_INTERRUPTED || run->worker == WORKER_NOT_STARTED, run,
+                    "is stored as interrupted, and its worker did not die");
     }
     run->final = true;
     run->outcome = entry->kind;
@@ -119,28 +118,31 @@ static void check_promptness(const struct run *run, enum journal_kind kind) {
     struct sim_job *job = run->job;
     int64_t now_us = run->host->sim->now_us;
     bool trusted = run->host->trusts & host_bit(job->issuer);
-    expect(now_us - job->last_news_us < PROMPT_US, run, "waits for a timer in a healthy mesh");
-    expect(kind < JOURNAL_PENDING || kind == (trusted ? JOURNAL_RETURNED : JOURNAL_NOT_DELIVERED),
-           run, "does not return in a healthy mesh");
+    jobs_expect(now_us - job->last_news_us < PROMPT_US, run, "waits for a timer in a healthy mesh");
+    jobs_expect(kind < JOURNAL_PENDING ||
+                    kind == (trusted ? JOURNAL_RETURNED : JOURNAL_NOT_DELIVERED) ||
+                    (job->must_stop && kind == JOURNAL_NOT_DELIVERED),
+                run, "does not return in a healthy mesh");
     job->last_news_us = now_us;
 }
 
 static void check_entry(struct run *run, const struct journal_entry *entry) {
-    expect(!run->final, run, "has an entry after its final one");
-    expect(run->job->targets & host_bit(run->host) &&
-               run->listed != (entry->kind == JOURNAL_TARGET),
-           run, "does not list its target once, and first");
+    jobs_expect(!run->final, run, "has an entry after its final one");
+    jobs_expect(run->job->targets & host_bit(run->host) &&
+                    run->listed != (entry->kind == JOURNAL_TARGET),
+                run, "does not list its target once, and first");
     run->listed = true;
     if (entry->kind == JOURNAL_GRANTED) {
-        expect(!run->granted, run, "is granted twice");
+        jobs_expect(!run->granted, run, "is granted twice");
         run->granted = true;
     } else if (entry->kind == JOURNAL_PART) {
         run->received = entry->number ? run->received : 0;
-        expect(entry->number == (int64_t)run->received, run, "has a part out of order");
+        jobs_expect(entry->number == (int64_t)run->received, run, "has a part out of order");
         check_piece(run, entry->data);
     } else if (journal_is_final(entry->kind)) {
         check_outcome(run, entry);
     }
+    rollouts_check_entry(run, entry);
     if (run->job->in_fair_weather)
         check_promptness(run, entry->kind);
 }
@@ -157,7 +159,7 @@ void jobs_check_stored(struct sim_job *job, struct str row) {
                   STR_ARG(entry.name), names[entry.kind],
                   STR_ARG(has_reason ? entry.data : STR("")));
         sim->totals->stored[entry.kind]++;
-        expect(!has_reason || entry.data.len, run, "gives no reason for its silence");
+        jobs_expect(!has_reason || entry.data.len, run, "gives no reason for its silence");
         check_entry(run, &entry);
     }
     sim_expect(!in.failed, job->issuer, "it stores a damaged row");

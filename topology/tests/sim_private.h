@@ -1,6 +1,7 @@
 /* What the simulator's files share. sim.c runs the clock, sim_mesh.c draws the mesh, sim_host.c,
  * sim_store.c, sim_spool.c and sim_net.c stand in for the daemon, sim_faults.c and sim_tamper.c
- * break things, and sim_jobs.c and sim_roster.c judge. All of it lives in one arena. */
+ * break things, and sim_jobs.c, sim_rollouts.c and sim_roster.c judge. All of it lives in one
+ * arena. */
 #pragma once
 #include "topology/core.h"
 #include "topology/tests/keys.h"
@@ -88,11 +89,12 @@ struct run {
     struct sim_job *job;
     struct host *host;
     struct str value;
-    int64_t duration_us;
+    int64_t retcode, duration_us, ended_us;
+    unsigned sites; /* The hosts whose limit it counts against. */
     enum worker_state worker;
     bool in_spool, reported;
 
-    bool listed, granted, final;
+    bool listed, queued, granted, final;
     enum journal_kind outcome;
     size_t received;
 };
@@ -105,6 +107,8 @@ struct sim_job {
     bool in_fair_weather;
     int64_t wall_us, last_news_us;
 
+    int64_t stored_successes, stored_failures;
+    bool must_stop; /* By what is stored. */
     bool stored_open;
     struct str *stored_rows;
     size_t row_count, row_cap;
@@ -216,6 +220,7 @@ void tamper_attach(struct sim *sim);
 void jobs_issue(struct host *issuer);
 /* The job that a core means by `key`. */
 struct sim_job *jobs_find(struct sim *sim, struct job_key key);
+void jobs_expect(bool holds, const struct run *run, const char *otherwise);
 void jobs_check_stored(struct sim_job *job, struct str row);
 void jobs_check_start(const struct run *run, struct str call);
 void jobs_check_route(const struct host *from, const struct host *to, const struct message *job);
@@ -223,6 +228,14 @@ void jobs_check_route(const struct host *from, const struct host *to, const stru
 bool jobs_are_stranded(const struct sim *sim);
 /* This and the next give what the host has yet to finish, or NULL. */
 const char *jobs_unfinished(const struct host *host);
+
+/* sim_rollouts.c */
+void rollouts_draw_plan(struct sim_job *job);
+/* Notes the target's sites, as the issuer's roster has them. */
+void rollouts_note_sites(struct run *run, const struct node *node);
+void rollouts_check_start(const struct run *run);
+/* Follows the checks of sim_jobs.c on the same entry. */
+void rollouts_check_entry(struct run *run, const struct journal_entry *entry);
 
 /* sim_roster.c */
 const char *roster_unfinished(struct host *host);

@@ -17,8 +17,7 @@ static void on_examine(const struct event *event) {
     struct executor *executor = &host_enter(run->host)->executor;
     run->reported = true;
     if (run->worker == WORKER_FINISHED)
-        executor_finished(executor, key_of(run), (int64_t)run->host->index,
-                          (int64_t)run->value.len);
+        executor_finished(executor, key_of(run), run->retcode, (int64_t)run->value.len);
     else if (run->worker == WORKER_INTERRUPTED)
         executor_interrupted(executor, key_of(run));
     else
@@ -27,6 +26,7 @@ static void on_examine(const struct event *event) {
 
 static void end_worker(struct run *run, enum worker_state state) {
     run->worker = state;
+    run->ended_us = run->host->sim->now_us;
     sim_trace(run->host, "the worker of job %d %s", (int)run->job->spec.jid,
               state == WORKER_FINISHED ? "finishes" : "dies");
     sim_after(sim_span(run->host->sim, MS), (struct event){on_examine, run->host, .data = run});
@@ -51,7 +51,7 @@ static int64_t answer(void *data, struct str call, struct buf *value) {
     sim_expect(run->job->spec.pure && host->trusts & host_bit(run->job->issuer), host,
                "it answers job %d, which is no read from a master that it trusts", (int)jid);
     buf_add(value, run->value);
-    return (int64_t)host->index;
+    return run->retcode;
 }
 
 static int64_t start(void *data, struct job_key key, struct str call, struct error *err) {

@@ -114,7 +114,7 @@ static void on_key_changed(void *data, const struct child *child) {
 }
 
 void store_attach(struct host *host, struct core_host *hooks) {
-    hooks->ledger = (struct ledger_host){host, on_row, on_settled, on_closed};
+    hooks->ledger = (struct ledger_host){host, on_row, on_settled, .closed = on_closed};
     hooks->data = host;
     hooks->key_changed = on_key_changed;
     host->job_store.commit_us = host->roster_store.commit_us = NEVER;
@@ -165,10 +165,9 @@ static void resume_job(struct host *host, const struct sim_job *stored) {
     struct job *job = ledger_restore(ledger, &stored->spec);
     struct error err;
     for (size_t i = 0; i < stored->row_count; i++)
-        sim_expect(ledger_replay(job, stored->stored_rows[i], &err) == 0, host,
+        sim_expect(ledger_replay(ledger, job, stored->stored_rows[i], &err) == 0, host,
                    "the journal of job %d is damaged", (int)stored->spec.jid);
-    int64_t age_ms = (host->core->self.wall_us - stored->wall_us) / 1000;
-    ledger_resume(ledger, job, stored->spec.window_ms - MAX(age_ms, 0));
+    ledger_resume(ledger, job, (host->core->self.wall_us - stored->wall_us) / 1000);
 }
 
 void store_load(struct host *host) {

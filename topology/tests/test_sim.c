@@ -13,6 +13,7 @@ static void the_promises_hold_in_random_meshes(void **state UNUSED) {
     for (uint64_t seed = 1; seed <= 500; seed++)
         run_seed(seed, &totals);
     assert_true(totals.runs && totals.restarts && totals.replays);
+    assert_true(totals.stopped_rollouts && totals.queued_runs);
     for (size_t kind = 0; kind < COUNT_OF(totals.stored); kind++)
         assert_true(totals.stored[kind] > 0);
 }

@@ -10,6 +10,8 @@ static void print_totals(const struct sim_totals *totals) {
            totals->events, totals->restarts, totals->replays);
     printf("%" PRIu64 " jobs, %" PRIu64 " targets, %" PRIu64 " runs\n", totals->jobs,
            totals->stored[JOURNAL_TARGET], totals->runs);
+    printf("%" PRIu64 " rollouts stopped by failures, %" PRIu64 " runs after a wait in a queue\n",
+           totals->stopped_rollouts, totals->queued_runs);
     printf("stored: %" PRIu64 " returned, %" PRIu64 " not delivered, %" PRIu64
            " interrupted, %" PRIu64 " pending, %" PRIu64 " parts\n",
            totals->stored[JOURNAL_RETURNED], totals->stored[JOURNAL_NOT_DELIVERED],
