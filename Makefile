@@ -21,7 +21,7 @@ test:
 	$(configure) -DMANGROVE_TESTS=ON
 	cmake --build $(BUILD)
 	cd $(BUILD) && ctest --parallel $(TEST_JOBS) --output-on-failure
-	$(PYTHON) -m pytest -q -rs -n $(TEST_JOBS) --timeout 300 $(PYTEST_FLAGS)
+	$(PYTHON) -m pytest -q -rs -n $(TEST_JOBS) --dist loadgroup --timeout 300 $(PYTEST_FLAGS)
 
 demo: all
 	@scripts/demo

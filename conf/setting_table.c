@@ -197,6 +197,11 @@ const struct setting setting_table[] = {
      .max = 1000, .help = "How many processes may render pillar at once."},
     {"pillar_safe_render_error", BOTH, SETTING_BOOL, .fallback = "True",
      .help = "Keep the details of a pillar error, which may hold secrets, from the agent."},
+
+    {"kubernetes.kubeconfig", BOTH, SETTING_TEXT, .section = "Kubernetes",
+     .help = "The kubeconfig that functions and states use. Like the next two, it may be in pillar."},
+    {"kubernetes.kubeconfig-data", BOTH, SETTING_TEXT, .help = "Or its content, in base64."},
+    {"kubernetes.context", BOTH, SETTING_TEXT, .help = "Which of its contexts to use."},
 };
 // clang-format on
 

@@ -2,10 +2,10 @@
  * time. Each reader below starts at its node's first event, and ends on the last. */
 #include "conf/yaml.h"
 
+#include "base/base64.h"
 #include "base/json.h"
 #include "base/repr.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <yaml.h>
@@ -26,6 +26,7 @@ struct anchor {
 struct loader {
     struct arena *arena;
     struct str text;
+    bool standard; /* Not Salt's dialect: see yaml_load_standard. */
     yaml_parser_t parser;
     yaml_event_t event;
     struct value *anchors; /* By name, each an object that points to a struct anchor. */
@@ -91,12 +92,8 @@ static void *refuse_tag(struct loader *loader, const yaml_char_t *tag) {
 }
 
 static struct value *decode_base64(struct arena *arena, struct str text) {
-    CLEANUP(freep) unsigned char *bytes = xmalloc(text.len);
-    size_t len;
-    if (sodium_base642bin(bytes, text.len, text.data, text.len, " \t\r\n", &len, NULL,
-                          sodium_base64_VARIANT_ORIGINAL) < 0)
-        return NULL;
-    return value_str(arena, str_bytes(bytes, len));
+    CLEANUP(buf_free) struct buf bytes = {0};
+    return base64_decode(&bytes, text) ? value_str(arena, buf_str(&bytes)) : NULL;
 }
 
 /* NULL if the tag is unknown, or `text`, which is terminated, is not of its type. */
@@ -120,12 +117,25 @@ static struct value *apply_tag(struct arena *arena, const yaml_char_t *tag, stru
     return tag_is(tag, "float") && text.len && !*end ? value_float(arena, real) : NULL;
 }
 
+/* `text` is terminated. */
+static struct value *resolve(const struct loader *loader, struct str text) {
+    struct value *value = yaml_resolve(loader->arena, text);
+    const char *digits = text.data + strspn(text.data, "+-");
+    if (!loader->standard || value->type != VALUE_INT || digits[0] != '0' ||
+        digits[strspn(digits, "01234567_")])
+        return value;
+    int64_t octal = 0;
+    for (; *digits; digits++)
+        octal = *digits == '_' ? octal : octal * 8 + (*digits - '0');
+    return value_int(loader->arena, value->integer < 0 ? -octal : octal);
+}
+
 static struct value *read_scalar(struct loader *loader) {
     const yaml_event_t *event = &loader->event;
     struct str text = str_bytes(event->data.scalar.value, event->data.scalar.length);
     loader->total.bytes += text.len;
     if (event->data.scalar.plain_implicit)
-        return yaml_resolve(loader->arena, text);
+        return resolve(loader, text);
     if (!event->data.scalar.tag)
         return value_str(loader->arena, text);
     struct value *value = apply_tag(loader->arena, event->data.scalar.tag, text);
@@ -290,41 +300,58 @@ static bool advance_twice(struct loader *loader) {
     return first && advance(loader);
 }
 
+/* Returns the list of the documents. */
 static struct value *read_stream(struct loader *loader) {
     if (loader->text.len > YAML_MAX_BYTES)
         return fail(loader, (yaml_mark_t){0}, "the text is over %zu bytes long", YAML_MAX_BYTES);
-    if (!advance_twice(loader))
-        return NULL;
-    if (loader->event.type == YAML_STREAM_END_EVENT)
-        return value_null(loader->arena);
-    struct value *value = advance(loader) ? read_node(loader, 0) : NULL;
-    if (!value || !advance_twice(loader))
-        return NULL;
-    if (loader->event.type != YAML_STREAM_END_EVENT)
-        return fail(loader, loader->event.start_mark, "a second document starts here");
-    return value;
+    struct value *documents = value_list(loader->arena), *value;
+    while (advance_twice(loader)) {
+        if (loader->event.type == YAML_STREAM_END_EVENT)
+            return documents;
+        if (documents->list.len && !loader->standard)
+            return fail(loader, loader->event.start_mark, "a second document starts here");
+        if (!advance(loader) || !(value = read_node(loader, 0)))
+            break;
+        value_append(documents, value);
+    }
+    return NULL;
 }
 
-struct value *yaml_load(struct arena *arena, struct str text, const char *name,
-                        struct yaml_position *failed_at, struct error *err) {
-    struct loader loader = {.arena = arena, .text = text, .anchors = value_map(arena), .err = err};
+static struct value *load(struct loader loader, const char *name, struct yaml_position *failed_at) {
+    struct str text = loader.text;
+    loader.anchors = value_map(loader.arena);
     if (!yaml_parser_initialize(&loader.parser))
         abort();
     yaml_parser_set_input_string(&loader.parser, (const yaml_char_t *)(text.len ? text.data : ""),
                                  text.len);
-    struct value *value = read_stream(&loader);
+    struct value *documents = read_stream(&loader), *json;
     bool bad_syntax = loader.parser.error != YAML_NO_ERROR;
     yaml_event_delete(&loader.event);
     yaml_parser_delete(&loader.parser);
 
     /* Some JSON is not YAML 1.1: surrogate pairs, very long keys, a line break before a colon. */
     struct error not_json;
-    if (value || (bad_syntax && (value = json_parse(arena, text, &not_json))))
-        return value;
+    if (!documents && bad_syntax && (json = json_parse(loader.arena, text, &not_json)))
+        value_append(documents = value_list(loader.arena), json);
+    if (documents)
+        return documents;
     struct yaml_position at = {loader.failed_at.line + 1, loader.failed_at.column + 1};
     if (failed_at)
         *failed_at = at;
     if (name)
-        error_wrap(err, "%s:%zu:%zu", name, at.line, at.column);
+        error_wrap(loader.err, "%s:%zu:%zu", name, at.line, at.column);
     return NULL;
+}
+
+struct value *yaml_load(struct arena *arena, struct str text, const char *name,
+                        struct yaml_position *failed_at, struct error *err) {
+    struct value *documents = load((struct loader){arena, text, .err = err}, name, failed_at);
+    if (!documents)
+        return NULL;
+    return documents->list.len ? documents->list.items[0] : value_null(arena);
+}
+
+struct value *yaml_load_standard(struct arena *arena, struct str text, const char *name,
+                                 struct error *err) {
+    return load((struct loader){arena, text, .standard = true, .err = err}, name, NULL);
 }

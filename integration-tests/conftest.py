@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, REPO, Fleet, run
+from harness.cluster import missing_programs, running_cluster
 from harness.peers import Peers
 from harness.resources import Resources
 
@@ -89,6 +90,15 @@ def resources(local):
     return Resources(local)
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    """A real Kubernetes API server. Tests in the xdist group "kubernetes" share one."""
+    if missing := missing_programs():
+        pytest.skip(f"not on PATH: {' and '.join(missing)}")
+    with running_cluster() as cluster:
+        yield cluster
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
@@ -115,7 +125,7 @@ class SandboxedTest(pytest.Item):
         if reason := why_no_sandbox():
             pytest.skip(reason)
         options = ["-q", "-rs", "-p", "no:cacheprovider", "-p", "no:xdist"]
-        test = f"{self.config.rootpath}/{self.nodeid}"
+        test = f"{self.path}::{self.name}"
         result = run(SANDBOX, sys.executable, "-B", "-m", "pytest", *options, test, seconds=600)
         if result.code != 0:
             pytest.fail(result.text, pytrace=False)

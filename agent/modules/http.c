@@ -1,14 +1,10 @@
 /* http: one request, with its answer as a value. No error quotes the URL or a header. */
-#include "agent/fs/libcurl.h"
+#include "agent/fs/http.h"
 #include "agent/function.h"
-#include "agent/system/texts.h"
 #include "base/json.h"
 #include "conf/yaml.h"
 
-#include <ctype.h>
 #include <strings.h>
-
-#define MAX_BODY_BYTES ((size_t)100 << 20)
 
 struct query_args {
     const char *url, *method, *username, *password, *decode_type, *ca_bundle, *agent;
@@ -52,80 +48,29 @@ static const struct arg_spec query_spec[] = {
     {0},
 };
 
-struct answer {
-    struct buf body;
-    struct value *headers;
-    const char *reason;
-    long status;
-    char failure[CURL_ERROR_SIZE];
-};
-
-static void answer_free(struct answer *answer) {
-    buf_free(&answer->body);
-}
-
-static size_t take_body(char *bytes, UNUSED size_t one, size_t len, void *data) {
-    struct answer *answer = data;
-    if (answer->body.len + len > MAX_BODY_BYTES)
-        return 0;
-    buf_add(&answer->body, str_bytes(bytes, len));
-    return len;
-}
-
-/* As in Content-Type, whatever case the server or the protocol's version chose. */
-static struct value *header_name(struct arena *arena, struct str name) {
-    char *text = arena_printf(arena, "%.*s", STR_ARG(name));
-    for (char *c = text; *c; c++)
-        *c = (char)(c == text || c[-1] == '-' ? toupper : tolower)((unsigned char)*c);
-    return value_text(arena, text);
-}
-
-static size_t take_header(char *bytes, UNUSED size_t one, size_t len, void *data) {
-    struct answer *answer = data;
-    struct arena *arena = answer->headers->map.arena;
-    struct str line = str_trim(str_bytes(bytes, len)), name;
-    if (str_starts_with(line, STR("HTTP/"))) { /* The answer after a redirect starts afresh. */
-        texts_next_word(&line, &name);
-        texts_next_word(&line, &name);
-        answer->reason = arena_str(arena, str_trim(line)).data;
-        answer->headers = value_map(arena);
-    } else if (str_next_field(&line, ':', &name)) {
-        value_put(answer->headers, header_name(arena, name), value_str(arena, str_trim(line)));
-    }
-    return len;
-}
-
-static void add_escaped(struct buf *out, struct str text) {
-    for (size_t i = 0; i < text.len; i++) {
-        unsigned char c = (unsigned char)text.data[i];
-        buf_printf(out, isalnum(c) || (c && strchr("-._~", c)) ? "%c" : "%%%02X", c);
-    }
-}
-
 static struct str form_of(struct arena *arena, const struct value *fields) {
     CLEANUP(buf_free) struct buf form = {0};
     for (size_t i = 0; i < fields->map.len; i++) {
         buf_add_text(&form, i ? "&" : "");
-        add_escaped(&form, args_as_str(arena, fields->map.entries[i].key));
+        http_add_escaped(&form, args_as_str(arena, fields->map.entries[i].key));
         buf_add_char(&form, '=');
-        add_escaped(&form, args_as_str(arena, fields->map.entries[i].value));
+        http_add_escaped(&form, args_as_str(arena, fields->map.entries[i].value));
     }
     return arena_str(arena, buf_str(&form));
 }
 
-/* libcurl only reads the list, so it can live in the arena. */
 static int list_headers(struct arena *arena, const struct query_args *args,
                         struct curl_slist **list, struct error *err) {
-    size_t mapped = args->header_dict ? args->header_dict->map.len : 0;
-    for (size_t i = 0; i < mapped + args->header_list.len; i++, list = &(*list)->next) {
-        *list = arena_alloc(arena, sizeof **list);
-        const struct value_entry *entry = i < mapped ? &args->header_dict->map.entries[i] : NULL;
-        (*list)->data = entry ? arena_printf(arena, "%s: %s", args_as_str(arena, entry->key).data,
-                                             args_as_str(arena, entry->value).data)
-                              : arena_printf(arena, "%s", args->header_list.items[i - mapped]);
-        if (strpbrk((*list)->data, "\r\n"))
-            return error_set(err, "a header cannot hold a line break");
+    for (size_t i = 0; args->header_dict && i < args->header_dict->map.len; i++) {
+        struct value_entry entry = args->header_dict->map.entries[i];
+        const char *line = arena_printf(arena, "%s: %s", args_as_str(arena, entry.key).data,
+                                        args_as_str(arena, entry.value).data);
+        if (http_add_header(arena, list, line, err) < 0)
+            return -1;
     }
+    for (size_t i = 0; i < args->header_list.len; i++)
+        if (http_add_header(arena, list, args->header_list.items[i], err) < 0)
+            return -1;
     return 0;
 }
 
@@ -173,8 +118,7 @@ static int check_args(const struct query_args *args, struct error *err) {
     return 0;
 }
 
-/* A server that cannot be reached is no error here: `answer->failure` says why. */
-static int ask(struct arena *arena, const struct query_args *args, struct answer *answer,
+static int ask(struct arena *arena, const struct query_args *args, struct http_answer *answer,
                struct error *err) {
     struct curl_slist *headers = NULL;
     if (check_args(args, err) < 0 || list_headers(arena, args, &headers, err) < 0)
@@ -184,22 +128,12 @@ static int ask(struct arena *arena, const struct query_args *args, struct answer
         return -1;
     describe(arena, handle, args);
     libcurl.set(handle, CURLOPT_HTTPHEADER, headers);
-    libcurl.set(handle, CURLOPT_ERRORBUFFER, answer->failure);
-    libcurl.set(handle, CURLOPT_WRITEFUNCTION, take_body);
-    libcurl.set(handle, CURLOPT_WRITEDATA, answer);
-    libcurl.set(handle, CURLOPT_HEADERFUNCTION, take_header);
-    libcurl.set(handle, CURLOPT_HEADERDATA, answer);
-    CURLcode code = libcurl.perform(handle);
-    libcurl.get(handle, CURLINFO_RESPONSE_CODE, &answer->status);
+    int status = http_perform(handle, answer, err);
     libcurl.cleanup(handle);
-    if (code == CURLE_WRITE_ERROR)
-        return error_set(err, "the answer is over %zu MiB", MAX_BODY_BYTES >> 20);
-    if (code == CURLE_OK || !*answer->failure)
-        snprintf(answer->failure, sizeof answer->failure, "%s", code ? libcurl.explain(code) : "");
-    return 0;
+    return status;
 }
 
-static int decode(struct value *result, const char *type, const struct answer *answer,
+static int decode(struct value *result, const char *type, const struct http_answer *answer,
                   struct error *err) {
     struct arena *arena = result->map.arena;
     struct str body = buf_str(&answer->body);
@@ -224,7 +158,8 @@ static int decode(struct value *result, const char *type, const struct answer *a
 static struct value *http_query(struct function_context *ctx, const void *raw, struct error *err) {
     const struct query_args *args = raw;
     struct arena *arena = ctx->arena;
-    CLEANUP(answer_free) struct answer answer = {.headers = value_map(arena), .reason = ""};
+    CLEANUP(http_answer_free)
+    struct http_answer answer = {.headers = value_map(arena), .reason = ""};
     if (ask(arena, args, &answer, err) < 0)
         return NULL;
     struct value *result = value_map(arena);

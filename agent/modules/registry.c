@@ -30,6 +30,7 @@
     X(http) \
     X(ini) \
     X(key) \
+    X(kubernetes) \
     X(log) \
     X(match) \
     X(merge) \

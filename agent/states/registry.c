@@ -25,6 +25,7 @@
     X(group_states) \
     X(host_states) \
     X(ini_states) \
+    X(kubernetes_states) \
     X(module_states) \
     X(pkg_states) \
     X(service_states) \
