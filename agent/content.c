@@ -2,6 +2,7 @@
 
 #include "agent/system/texts.h"
 #include "render/roots.h"
+#include "render/top.h"
 
 #include <errno.h>
 
@@ -118,7 +119,7 @@ struct value *content_options(struct function_context *ctx, struct error *err) {
     return content->options;
 }
 
-struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
+static struct renderer *pillar_renderer(struct arena *arena, const struct conf *conf,
                                      const struct pillar_request *request, struct error *err) {
     /* The templates get a context of their own, in which pillar is still empty. */
     struct function_context *ctx = arena_alloc(arena, sizeof *ctx);
@@ -129,8 +130,20 @@ struct value *content_compile_pillar(struct arena *arena, const struct conf *con
         (struct content_scope){.saltenv = request->saltenv, .pillarenv = request->pillarenv};
     content->is_compiling = true;
     content->files = roots_for_pillar(arena, value_get(conf->settings, "pillar_roots"));
-    struct renderer *renderer = content_renderer(ctx, err);
+    return content_renderer(ctx, err);
+}
+
+struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
+                                     const struct pillar_request *request, struct error *err) {
+    struct renderer *renderer = pillar_renderer(arena, conf, request, err);
     return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
+}
+
+struct value *content_pillar_top(struct arena *arena, const struct conf *conf,
+                                 const struct pillar_request *request, struct error *err) {
+    struct renderer *renderer = pillar_renderer(arena, conf, request, err);
+    struct top_request top = {{request->name, request->grains, NULL}, .env = request->pillarenv};
+    return renderer ? top_merged_for_pillar(arena, renderer, &top, err) : NULL;
 }
 
 static struct pillar_request pillar_request_of(struct function_context *ctx) {

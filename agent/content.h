@@ -41,6 +41,9 @@ RETURNS_NONNULL struct value *content_shared_settings(struct arena *arena, const
  * `pillar_safe_render_error` is off. The log gets the file and line. */
 struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
                                      const struct pillar_request *request, struct error *err);
+/* The pillar top files as they render for that agent, merged, with every target. */
+struct value *content_pillar_top(struct arena *arena, const struct conf *conf,
+                                 const struct pillar_request *request, struct error *err);
 
 /* What a job works on at the moment. A state run changes it as it goes, and restores it. */
 struct content_scope {

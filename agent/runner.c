@@ -271,6 +271,8 @@ static void report(struct runner *r, const struct plan_step *step, const struct 
     value_set_text(map, "comment", state->comment);
     if (state->warnings->list.len)
         value_set(map, "warnings", state->warnings);
+    if (state->jid)
+        value_set_text(map, "__jid__", state->jid);
     if (entry->result.was_guarded)
         value_set_bool(map, "skip_watch", true);
     if (entry->was_idle)

@@ -114,5 +114,5 @@ struct state_result state_run(struct function_context *ctx, const struct state_c
         state_comment(&state, "%s", err.text);
     return (struct state_result){
         verdict, state.shown_name ? state.shown_name : value_text(arena, call->name),
-        verdict == STATE_PENDING ? state.expected : state.changes, state.warnings, state.comment};
+        verdict == STATE_PENDING ? state.expected : state.changes, state.warnings, state.comment, state.jid};
 }

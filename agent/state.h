@@ -64,6 +64,7 @@ struct state {
     const char *comment;      /* Starts empty for each step. */
     struct value *warnings;   /* A list of strings. */
     struct value *shown_name; /* Set this if the result is to bear another name. */
+    const char *jid; /* Set this if the work was a job. */
 };
 
 /* Returns a state_verdict. `args` is the struct that the specs describe. */
@@ -117,6 +118,7 @@ struct state_result {
     enum state_verdict verdict; /* STATE_PENDING only after a dry run. */
     struct value *name, *changes, *warnings;
     const char *comment;
+    const char *jid; /* Or NULL. */
 };
 
 struct state_result state_run(struct function_context *ctx, const struct state_call *call);

@@ -76,7 +76,7 @@ struct attempt {
 struct state_result step_verdict(struct arena *arena, const struct plan_step *step,
                                  enum state_verdict verdict, const char *comment) {
     return (struct state_result){verdict, value_text(arena, step->name), value_map(arena),
-                                 value_list(arena), arena_str(arena, str_of(comment)).data};
+                                 value_list(arena), .comment = arena_str(arena, str_of(comment)).data};
 }
 
 static bool is_common(const char *name) {

@@ -1,61 +1,5 @@
 #include "cli/arguments.h"
 
-#include "base/utf8.h"
-#include "conf/yaml.h"
-
-#include <ctype.h>
-
-/* Words that YAML would read, but that people mean as text. */
-static bool is_plain_text(const char *word) {
-    struct str trimmed = str_trim(str_of(word));
-    if (!trimmed.len || str_is(trimmed, "---") || str_is(trimmed, "..."))
-        return true;
-    return strpbrk(word, "\t\r\n") || !utf8_valid(trimmed) ||
-           (strchr(word, '_') && strspn(trimmed.data, "0123456789_") == trimmed.len);
-}
-
-static bool is_meant(const struct value *typed, const char *word) {
-    switch (typed->type) {
-    case VALUE_MAP: /* Not "echo note: done". */
-        return word[0] == '{';
-    case VALUE_LIST:
-        return word[0] == '[';
-    case VALUE_STR: /* Neither a cut at a comment, nor a bare indicator such as "|". */
-        return !strchr(word, '#') && (typed->str.len || strpbrk(word, "'\""));
-    case VALUE_NULL:
-        return !strpbrk(word, "#!&");
-    default:
-        return true;
-    }
-}
-
-struct value *argument_type(struct arena *arena, const char *word) {
-    if (strcmp(word, "None") == 0)
-        return value_null(arena);
-    struct error not_yaml;
-    struct value *typed =
-        is_plain_text(word) ? NULL : yaml_load(arena, str_of(word), NULL, NULL, &not_yaml);
-    return typed && is_meant(typed, word) ? typed : value_text(arena, word);
-}
-
-static bool starts_name(unsigned char c) {
-    return isalpha(c) || c == '_' || c >= 0x80;
-}
-
-/* As in Salt, a word of several lines is no keyword: it may be a script that opens with NAME=. */
-static bool split_keyword(const char *word, struct str *name, struct str *text) {
-    const char *at = word;
-    if (!starts_name(*at))
-        return false;
-    while (starts_name(*at) || isdigit((unsigned char)*at) || *at == '.' || *at == '-')
-        at++;
-    if (at[0] != '=' || at[1] == '=')
-        return false;
-    *name = str_bytes(word, (size_t)(at - word));
-    *text = str_bytes(at + 1, strcspn(at + 1, "\n"));
-    return strlen(text->data) <= text->len + 1;
-}
-
 static bool is_listed(const struct value *list, struct str name) {
     for (size_t i = 0; list && i < list->list.len; i++)
         if (str_equal(list->list.items[i]->str, name))
@@ -68,7 +12,7 @@ struct arguments arguments_parse(struct arena *arena, struct words words,
     struct arguments arguments = {value_list(arena), value_map(arena)};
     for (size_t i = 0; i < words.len; i++) {
         struct str name, text;
-        if (!split_keyword(words.items[i], &name, &text)) {
+        if (!argument_split_keyword(words.items[i], &name, &text)) {
             value_append(arguments.positional, argument_type(arena, words.items[i]));
             continue;
         }

@@ -1,14 +1,8 @@
 /* A function's arguments from the words of a command line, typed as Salt types them. */
 #pragma once
 #include "cli/options.h"
+#include "ops/argument.h"
 
-struct arguments {
-    struct value *positional; /* A list. */
-    struct value *keywords;   /* A map. */
-};
-
-/* A number, boolean, null, quoted string, [list] or {map} if `word` reads as one; else the text. */
-struct value *argument_type(struct arena *arena, const char *word);
 /* Words of the form name=value become keywords. Those named in `untyped`, a list or NULL, stay
  * text. */
 struct arguments arguments_parse(struct arena *arena, struct words words,

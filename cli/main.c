@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "ops/home.h"
 #include "ops/runner_worker.h"
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
@@ -54,6 +55,7 @@ int main(int argc, char **argv) {
         fputs("mangrove: error: libsodium cannot start\n", stderr);
         return EXIT_FAILED;
     }
+    at_master_provide(&home_calls);
     struct words words = {argv, (size_t)argc};
     const struct command *command = argc > 0 ? commands_find(basename(argv[0]), true) : NULL;
     if (command)

@@ -127,6 +127,32 @@ static void add_field(struct output *out, enum color color, const char *label,
     end_line(out);
 }
 
+/* An orchestration's result holds its run beside the name of this form. */
+static struct value *run_in(struct value *data) {
+    return value_is_text(value_get(data, "outputter"), "highstate") ? value_get(data, "data") : NULL;
+}
+
+/* The changes of an orchestration's step may be whole runs, which are shown as such, indented. */
+static void add_changes(struct output *out, struct value *changes) {
+    struct value *runs = value_is_text(value_get(changes, "out"), "highstate")
+                             ? value_get(changes, "ret")
+                             : run_in(value_get(changes, "return"));
+    if (!value_is(runs, VALUE_MAP)) {
+        format_nested_at(out, changes, VALUE_COLUMN);
+        return;
+    }
+    struct buf outer = out->text;
+    out->text = (struct buf){0};
+    format_highstate(out, runs);
+    for (struct str rest = buf_str(&out->text), line; str_next_field(&rest, '\n', &line);) {
+        buf_repeat(&outer, ' ', VALUE_COLUMN);
+        buf_add(&outer, line);
+        buf_add_char(&outer, '\n');
+    }
+    buf_free(&out->text);
+    out->text = outer;
+}
+
 static void add_full(struct report *report, const struct shown_state *state, enum color color) {
     struct output *out = report->out;
     add_line(out, color, "----------");
@@ -144,7 +170,7 @@ static void add_full(struct report *report, const struct shown_state *state, enu
     }
     add_line(out, color, "     Changes:   ");
     if (state->changed)
-        format_nested_at(out, value_get(state->result, "changes"), VALUE_COLUMN);
+        add_changes(out, value_get(state->result, "changes"));
     if (warnings_of(state))
         add_warnings(out, warnings_of(state));
 }
@@ -346,6 +372,7 @@ static void add_problems(struct output *out, struct value_entry host) {
 }
 
 void format_highstate(struct output *out, struct value *data) {
+    data = run_in(data) ?: data;
     if (data->type != VALUE_MAP)
         format_nested(out, data);
     for (size_t i = 0; data->type == VALUE_MAP && i < data->map.len; i++) {

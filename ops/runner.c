@@ -10,12 +10,18 @@ enum {
     MAX_DEPTH = 16
 };
 
+/* clang-format off */
 static const struct runner *const plain_modules[] = {
+    audit_runners,
     fileserver_runners,
     jobs_runners,
     manage_runners,
+    orchestrate_runners,
+    roster_runners,
+    salt_runners,
     NULL,
 };
+/* clang-format on */
 static const struct runner *const wheel_modules[] = {key_wheels, NULL};
 
 static const struct runner *const *modules_of(enum runner_kind kind) {

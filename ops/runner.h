@@ -31,10 +31,14 @@ struct runner {
 };
 
 /* Each ends with a zeroed row. */
+extern const struct runner audit_runners[];
 extern const struct runner fileserver_runners[];
 extern const struct runner jobs_runners[];
 extern const struct runner key_wheels[];
 extern const struct runner manage_runners[];
+extern const struct runner orchestrate_runners[];
+extern const struct runner roster_runners[];
+extern const struct runner salt_runners[];
 
 /* Connects if need be, has the master check and record the call, and blocks until it ends. It runs
  * in this process if the caller has no limits, and else in a worker of the master's. The list

@@ -160,6 +160,26 @@ static bool is_running(const struct outcome *outcome) {
     return outcome->kind != JOURNAL_TARGET && !outcome->queued && !journal_is_final(outcome->kind);
 }
 
+static const struct arg_spec last_spec[] = {
+    ARG_REFUSE("ext_source"),
+    ARG_IGNORE("outputter"),
+    ARG_REFUSE("metadata"),
+    ARG_AS("function", struct list_args, search_function, ARG_TEXTS,
+           "Globs, one of which the function matches."),
+    ARG_AS("target", struct list_args, search_target, ARG_TEXTS,
+           "Globs, one of which the target matches."),
+    ARG_IGNORE("display_progress"),
+    {0},
+};
+
+static struct value *jobs_last_run(struct runner_call *call) {
+    const struct value *jobs = jobs_list_jobs(call);
+    if (!jobs || !jobs->map.len)
+        return jobs ? value_bool(call->session->arena, false) : NULL;
+    struct jid_args last = {.jid = jobs->map.entries[jobs->map.len - 1].key->str.data};
+    return jobs_print_job(&(struct runner_call){.session = call->session, .args = &last});
+}
+
 /* NULL if no agent is running the job, and none waits for its turn in a rollout. */
 static struct value *describe_progress(const struct job_results *job) {
     struct arena *arena = job->arena;
@@ -238,6 +258,8 @@ const struct runner jobs_runners[] = {
      "Keep a job from starting on any further agent. Those that have started go on."},
     {"jobs.exit_success", jobs_exit_success, jid_spec, CLIENT_STORES,
      "Say for each target of a job whether it returned with code 0."},
+    {"jobs.last_run", jobs_last_run, last_spec, CLIENT_STORES,
+     "Show the latest job that fits, as jobs.print_job does, or return False."},
     {"jobs.list_job", jobs_list_job, jid_spec, CLIENT_STORES,
      "Show a job: what was run, by whom, on which agents, and the results."},
     {"jobs.list_jobs", jobs_list_jobs, list_spec, CLIENT_STORES,

@@ -1,8 +1,7 @@
 /* The manage.* runners. As in Salt they run a real job, so "up" means that the agent answered. */
+#include "agent/at_master.h"
 #include "ops/job.h"
 #include "ops/runner.h"
-
-#include <math.h>
 
 struct ping_args {
     struct value *tgt;
@@ -38,7 +37,7 @@ static struct value *ask(struct runner_call *call, const char *function) {
     struct session *session = call->session;
     struct value *request = job_request(session, args->tgt_type, args->tgt, function);
     if (args->timeout > 0)
-        value_set_int(request, "timeout_ms", (int64_t)fmin(ceil(args->timeout * 1000), INT32_MAX));
+        value_set_int(request, "timeout_ms", window_ms_of(args->timeout));
     struct survey survey = {session->arena, value_map(session->arena)};
     CLEANUP(job_free) struct job job = job_keeping(session, note_answer, &survey);
     if (job_run(&job, request) < 0)

@@ -342,15 +342,27 @@ struct value *top_for_states(struct arena *arena, struct renderer *renderer,
     return match_all(&reading);
 }
 
+static int merge_for_pillar(struct reading *reading, const char *env) {
+    if (read_files(reading, env, NULL) < 0)
+        return -1;
+    for (size_t i = 0; i < reading->files->map.len; i++)
+        take_files(reading, reading->files->map.entries[i].value, NULL, false);
+    return 0;
+}
+
+struct value *top_merged_for_pillar(struct arena *arena, struct renderer *renderer,
+                                    const struct top_request *request, struct error *err) {
+    struct reading reading = reading_for(arena, renderer, request, err);
+    return merge_for_pillar(&reading, request->env) < 0 ? NULL : reading.top;
+}
+
 struct value *top_for_pillar(struct arena *arena, struct renderer *renderer,
                              const struct top_request *request, struct value *optional,
                              struct error *err) {
     struct reading reading = reading_for(arena, renderer, request, err);
     reading.optional = optional;
-    if (read_files(&reading, request->env, NULL) < 0)
+    if (merge_for_pillar(&reading, request->env) < 0)
         return NULL;
-    for (size_t i = 0; i < reading.files->map.len; i++)
-        take_files(&reading, reading.files->map.entries[i].value, NULL, false);
     /* Without an environment of that name to read from, Salt passes over a section. */
     for (size_t i = 0; i < reading.top->map.len; i++) {
         struct value_entry *section = &reading.top->map.entries[i];

@@ -28,3 +28,6 @@ struct value *top_for_states(struct arena *arena, struct renderer *renderer,
 struct value *top_for_pillar(struct arena *arena, struct renderer *renderer,
                              const struct top_request *request, struct value *optional,
                              struct error *err);
+/* What that matches against: a map from each environment to its targets and their entries. */
+struct value *top_merged_for_pillar(struct arena *arena, struct renderer *renderer,
+                                    const struct top_request *request, struct error *err);

@@ -93,6 +93,9 @@ static const struct op {
     {"node", request_node, false, .permit = PERMIT_RUNNER, "manage.status"},
     {"listen", request_listen, true, .permit = PERMIT_ANYBODY},
     {"fire", request_fire, true, .permit = PERMIT_RUNNER, "event.send"},
+    {"agents", request_agents, false, .permit = PERMIT_RUNNER, "cache.grains"},
+    {"files", request_files, true, .permit = PERMIT_NOBODY},
+    {"blob", request_blob, true, .permit = PERMIT_NOBODY},
     {"reload", request_reload, true, .is_audited = true},
     {"stats", request_stats, false, .permit = PERMIT_RUNNER, "manage.status"},
 };

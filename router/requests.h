@@ -10,6 +10,9 @@ request_step requests_dispatch;
 /* requests_jobs.c */
 request_step request_match, request_publish, request_cancel;
 
+/* requests_content.c */
+request_step request_files, request_blob, request_agents;
+
 /* requests_history.c */
 request_step request_watch, request_job, request_jobs;
 /* Turns the request into a watch of a job that is about to be issued. A `direct` one gets rows as

@@ -45,6 +45,7 @@
     X(ps_memory) \
     X(random) \
     X(saltutil) \
+    X(saltutil_master) \
     X(sdb) \
     X(service) \
     X(slsutil) \

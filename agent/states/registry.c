@@ -28,6 +28,8 @@
     X(kubernetes_states) \
     X(module_states) \
     X(pkg_states) \
+    X(salt_job_states) \
+    X(salt_master_states) \
     X(service_states) \
     X(ssh_auth_states) \
     X(test_states) \

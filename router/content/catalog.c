@@ -55,7 +55,8 @@ static void drop(struct group *group) {
 
 static void finish(struct group *group, enum setback setback, struct str bytes) {
     for (size_t i = 0; i < group->len; i++)
-        group->callers[i].handler(group->callers[i].data, setback, bytes);
+        if (group->callers[i].handler)
+            group->callers[i].handler(group->callers[i].data, setback, bytes);
     drop(group);
 }
 
@@ -211,6 +212,16 @@ void catalog_ask(struct catalog *catalog, struct str env, struct str trust, int6
         arena_grow(group->arena, group->callers, group->len, &group->cap, sizeof *group->callers);
     group->callers[group->len++] = (struct caller){handler, data};
     event_active(catalog->walk_soon, EV_TIMEOUT, 0);
+}
+
+void catalog_forget(struct catalog *catalog, const void *data) {
+    struct groups *phases[] = {&catalog->queued, &catalog->walking, &catalog->asking};
+    struct group *group;
+    for (size_t i = 0; i < COUNT_OF(phases); i++)
+        LIST_FOREACH (group, phases[i], in_phase)
+            for (size_t k = 0; k < group->len; k++)
+                if (group->callers[k].data == data)
+                    group->callers[k].handler = NULL;
 }
 
 void catalog_survey(struct catalog *catalog) {

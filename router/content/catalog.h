@@ -19,5 +19,7 @@ void catalog_free(struct catalog *catalog);
  * list `trust` are heeded. */
 void catalog_ask(struct catalog *catalog, struct str env, struct str trust, int64_t toward,
                  answer_handler *handler, void *data);
+/* The handler that was given with `data` is not to be called. O(open requests). */
+void catalog_forget(struct catalog *catalog, const void *data);
 /* Has every configured environment walked, ahead of any request. */
 void catalog_survey(struct catalog *catalog);
