@@ -19,6 +19,7 @@ conformance_cases=(
     tree/highstate-from-master.yaml
     tree/jobs-and-batches.yaml
     tree/key-lifecycle.yaml
+    tree/orchestrate.yaml
     tree/pillar-and-grains.yaml
     tree/remote-commands-and-listings.yaml
     tree/stopped-minion.yaml

@@ -201,8 +201,9 @@ static int give_up(struct job *job) {
                             "\nThe rollout goes on. To stop it: salt-run jobs.cancel %s", job->jid);
     if (cause.code != EINTR)
         outcomes_close(&job->reader);
-    return error_set(session->err, "%s%s\nTo see the results: salt-run jobs.lookup_jid %s",
-                     cause.text, fate, job->jid);
+    return error_set_code(session->err, cause.code,
+                          "%s%s\nTo see the results: salt-run jobs.lookup_jid %s", cause.text, fate,
+                          job->jid);
 }
 
 int job_follow(struct job *job) {

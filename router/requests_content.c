@@ -5,7 +5,7 @@
 #include "router/content/exchange.h"
 
 /* What a request is waiting for. */
-struct pending {
+struct errand {
     struct request *request;
     struct exchange *exchange;
     struct waiter *waiter;
@@ -15,48 +15,48 @@ struct pending {
 };
 
 static void cancel(void *data) {
-    struct pending *pending = data;
-    waiter_cancel(pending->waiter);
-    catalog_forget(pending->exchange->catalog, pending);
+    struct errand *errand = data;
+    waiter_cancel(errand->waiter);
+    catalog_forget(errand->exchange->catalog, errand);
 }
 
 static void on_answer(void *data, enum setback setback, struct str bytes) {
-    struct pending *pending = data;
-    pending->waiter = NULL;
-    pending->answered = true;
-    pending->setback = setback;
-    pending->bytes = bytes;
-    request_wake(pending->request);
+    struct errand *errand = data;
+    errand->waiter = NULL;
+    errand->answered = true;
+    errand->setback = setback;
+    errand->bytes = bytes;
+    request_wake(errand->request);
 }
 
 static int pass_on(struct request *request, struct error *err) {
-    const struct pending *pending = request->state;
-    if (!pending->answered)
+    const struct errand *errand = request->state;
+    if (!errand->answered)
         return REPLY_GOES_ON;
-    if (pending->setback && !(pending->is_blob && pending->setback == SETBACK_GONE))
-        return error_set(err, "%.*s", STR_ARG(pending->bytes));
-    if (pending->is_blob)
-        request_send_item(request, value_bool(request->arena, !pending->setback));
+    if (errand->setback && !(errand->is_blob && errand->setback == SETBACK_GONE))
+        return error_set(err, "%.*s", STR_ARG(errand->bytes));
+    if (errand->is_blob)
+        request_send_item(request, value_bool(request->arena, !errand->setback));
     else
-        request_send_packed(request, pending->bytes);
+        request_send_packed(request, errand->bytes);
     return REPLY_COMPLETE;
 }
 
-static struct pending *begin(struct request *request, bool is_blob) {
-    struct pending *pending = request->state = arena_alloc(request->arena, sizeof *pending);
-    *pending = (struct pending){request, ((struct master *)request->server)->exchange,
-                                .is_blob = is_blob};
-    arena_defer(request->arena, cancel, pending);
+static struct errand *begin(struct request *request, bool is_blob) {
+    struct errand *errand = request->state = arena_alloc(request->arena, sizeof *errand);
+    *errand =
+        (struct errand){request, ((struct master *)request->server)->exchange, .is_blob = is_blob};
+    arena_defer(request->arena, cancel, errand);
     request->step = pass_on;
-    return pending;
+    return errand;
 }
 
 int request_files(struct request *request, struct error *err) {
     struct str env = str_of(value_get_text(request->fields, "env", ""));
     if (env.len > NAME_MAX_BYTES)
         return error_set(err, "an environment's name has at most %d bytes", NAME_MAX_BYTES);
-    struct pending *pending = begin(request, false);
-    catalog_ask(pending->exchange->catalog, env, STR(""), 0, on_answer, pending);
+    struct errand *errand = begin(request, false);
+    catalog_ask(errand->exchange->catalog, env, STR(""), 0, on_answer, errand);
     return REPLY_GOES_ON;
 }
 
@@ -64,9 +64,9 @@ int request_blob(struct request *request, struct error *err) {
     struct blob blob;
     if (!blob_from_value(value_get(request->fields, "blob"), &blob))
         return error_set(err, "the request names no blob");
-    struct pending *pending = begin(request, true);
-    pending->waiter = transfers_fetch(pending->exchange->transfers, &blob, on_answer, pending);
-    return pending->waiter ? REPLY_GOES_ON : error_set(err, "too many files are being fetched");
+    struct errand *errand = begin(request, true);
+    errand->waiter = transfers_fetch(errand->exchange->transfers, &blob, on_answer, errand);
+    return errand->waiter ? REPLY_GOES_ON : error_set(err, "too many files are being fetched");
 }
 
 static void add_grains(struct value *item, const struct node *node) {
