@@ -15,6 +15,7 @@ conformance_cases=(
     pillar
     system
     yaml
+    tree/custom-python-module.yaml
     tree/environments.yaml
     tree/highstate-from-master.yaml
     tree/jobs-and-batches.yaml

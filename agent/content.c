@@ -1,5 +1,6 @@
 #include "agent/content.h"
 
+#include "agent/custom/custom.h"
 #include "agent/system/texts.h"
 #include "render/roots.h"
 #include "render/top.h"
@@ -119,11 +120,15 @@ struct value *content_options(struct function_context *ctx, struct error *err) {
     return content->options;
 }
 
+/* `job` is the one that waits for the pillar in this process, or NULL. */
 static struct renderer *pillar_renderer(struct arena *arena, const struct conf *conf,
-                                     const struct pillar_request *request, struct error *err) {
+                                        struct function_context *job,
+                                        const struct pillar_request *request, struct error *err) {
     /* The templates get a context of their own, in which pillar is still empty. */
     struct function_context *ctx = arena_alloc(arena, sizeof *ctx);
     *ctx = (struct function_context){.conf = conf, .grains = request->grains, .arena = arena};
+    if (job)
+        custom_share_host(job, ctx);
     struct content *content = content_of(ctx);
     content->agent_name = request->name;
     content->scope =
@@ -133,15 +138,21 @@ static struct renderer *pillar_renderer(struct arena *arena, const struct conf *
     return content_renderer(ctx, err);
 }
 
+static struct value *compile_pillar(struct arena *arena, const struct conf *conf,
+                                    struct function_context *job,
+                                    const struct pillar_request *request, struct error *err) {
+    struct renderer *renderer = pillar_renderer(arena, conf, job, request, err);
+    return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
+}
+
 struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
                                      const struct pillar_request *request, struct error *err) {
-    struct renderer *renderer = pillar_renderer(arena, conf, request, err);
-    return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
+    return compile_pillar(arena, conf, NULL, request, err);
 }
 
 struct value *content_pillar_top(struct arena *arena, const struct conf *conf,
                                  const struct pillar_request *request, struct error *err) {
-    struct renderer *renderer = pillar_renderer(arena, conf, request, err);
+    struct renderer *renderer = pillar_renderer(arena, conf, NULL, request, err);
     struct top_request top = {{request->name, request->grains, NULL}, .env = request->pillarenv};
     return renderer ? top_merged_for_pillar(arena, renderer, &top, err) : NULL;
 }
@@ -178,14 +189,14 @@ struct value *content_pillar_aged(struct function_context *ctx, enum pillar_age 
         scope->pillar = ctx->source->pillar(ctx->source->data, ctx->arena, &request,
                                             age == PILLAR_KEPT ? PILLAR_FRESH : age, err);
     else if (may_use_roots(ctx, err))
-        scope->pillar = content_compile_pillar(ctx->arena, ctx->conf, &request, err);
+        scope->pillar = compile_pillar(ctx->arena, ctx->conf, ctx, &request, err);
     if (scope->pillar && scope->pillar_override)
         pillar_merge(scope->pillar, scope->pillar_override, ctx->conf->settings);
     return scope->pillar;
 }
 
-static bool has_function(UNUSED void *ctx, const char *name) {
-    return function_find(str_of(name));
+static bool has_function(void *ctx, const char *name) {
+    return custom_function_find(ctx, str_of(name));
 }
 
 static struct value *call_function(void *data, UNUSED struct arena *arena, const char *name,
@@ -215,12 +226,18 @@ static int find_global(void *ctx, UNUSED struct arena *arena, const char *name,
     return 0;
 }
 
+static struct value *run_python(void *ctx, const char *path, struct str text,
+                                struct value *variables, struct error *err) {
+    return custom_render(ctx, path, text, variables, err);
+}
+
 struct renderer *content_renderer(struct function_context *ctx, struct error *err) {
     struct content *content = content_of(ctx);
     if (content->renderer)
         return content->renderer;
     struct render_host host = {.templates = {ctx, .has_function = has_function,
-                                             .call = call_function, .global = find_global}};
+                                             .call = call_function, .global = find_global},
+                               .run_python = run_python};
     if (!(host.files = content_files(ctx, err)) || !(host.settings = content_options(ctx, err)))
         return NULL;
     return content->renderer = renderer_new(ctx->arena, &host);
@@ -228,10 +245,11 @@ struct renderer *content_renderer(struct function_context *ctx, struct error *er
 
 int content_render(struct function_context *ctx, const char *engine,
                    const struct render_input *input, struct str *text, struct error *err) {
-    if (strcmp(engine, "jinja") != 0)
-        return error_set(err, "there is no template engine '%s'; there is jinja", engine);
+    if (strcmp(engine, "jinja") != 0 && strcmp(engine, "py") != 0)
+        return error_set(err, "there is no template engine '%s'; there are jinja and py", engine);
     struct renderer *renderer = content_renderer(ctx, err);
     struct render_input placed = *input;
+    placed.pipeline = engine;
     placed.env = content_saltenv(ctx, input->env);
     return renderer ? renderer_text(renderer, &placed, text, err) : -1;
 }

@@ -77,8 +77,8 @@ struct value *content_options(struct function_context *ctx, struct error *err);
 /* Its templates see `salt`, `grains`, `pillar` and `opts`. */
 struct renderer *content_renderer(struct function_context *ctx, struct error *err);
 
-/* Renders a file's or a command's template. `engine` is the user's `template` argument, and only
- * "jinja" is known. An input without `env` gets the running state's. Returns as renderer_text does:
+/* Renders a file's or a command's template. `engine` is the user's `template` argument: "jinja"
+ * or "py". An input without `env` gets the running state's. Returns as renderer_text does:
  *
  *     struct render_input input = {.path = "nginx/site.conf", .variables = context};
  *     int found = content_render(ctx, args->template, &input, &text, err); */

@@ -27,6 +27,7 @@ struct function_context {
     bool grains_changed;
     int depth;      /* Of functions that call functions. */
     bool top_level; /* The running function is the job's own, not one that it called. */
+    bool is_inline; /* In the daemon's loop, where no custom module can run. */
 
     /* Where files and pillar come from. NULL for this machine's own roots. See content.h. */
     const struct content_source *source;
@@ -60,6 +61,11 @@ const struct function_def *const *function_list(size_t *count);
 struct value *function_call(struct function_context *ctx, struct str name,
                             const struct value *positional, const struct value *keywords,
                             struct error *err);
+
+/* The same, passing over a custom module that overrides it. */
+struct value *function_call_builtin(struct function_context *ctx, struct str name,
+                                    const struct value *positional, const struct value *keywords,
+                                    struct error *err);
 
 enum function_outcome {
     FUNCTION_RETURNED,      /* Though perhaps with a non-zero retcode. */

@@ -1,5 +1,6 @@
 #include "agent/grains.h"
 
+#include "agent/custom/custom.h"
 #include "agent/grains/probe.h"
 #include "base/file.h"
 #include "conf/yaml.h"
@@ -123,9 +124,19 @@ struct value *grains_collect(struct arena *arena, const struct conf *conf, struc
     add_environment(&probe);
     add_locale(&probe);
     struct value *grains = value_copy(arena, probe.grains);
+    overlay(grains, custom_grains_stored(arena, conf));
     overlay(grains, stored);
     overlay(grains, value_copy(arena, conf->grains));
     return grains;
+}
+
+int grains_reload(struct function_context *ctx, struct error *err) {
+    const struct value *grains = grains_collect(ctx->arena, ctx->conf, err);
+    if (!grains)
+        return -1;
+    ctx->grains = grains;
+    ctx->grains_changed = true;
+    return 0;
 }
 
 /* The folder is what gets locked, as the file itself is replaced. */

@@ -1,5 +1,6 @@
 #include "agent/runner.h"
 
+#include "agent/custom/custom.h"
 #include "agent/step.h"
 #include "base/buf.h"
 #include "base/clock.h"
@@ -188,9 +189,10 @@ bool runner_is_disabled(const struct function_context *ctx, const char *name, st
     return false;
 }
 
-static const struct state_def *find_def(const struct plan_step *step, struct error *err) {
+static const struct state_def *find_def(struct runner *r, const struct plan_step *step,
+                                        struct error *err) {
     CLEANUP(freep) char *name = xasprintf("%s.%s", step->module, step->function);
-    return state_find(str_of(name), err);
+    return custom_state_find(r->ctx, str_of(name), err);
 }
 
 /* A step's result on its way into the report. */
@@ -209,7 +211,8 @@ static struct entry entry_now(void) {
 static void run_open(struct runner *r, struct plan_turn turn, bool triggered, struct entry *entry) {
     const struct plan_step *step = &r->plan->steps[turn.step];
     struct error err;
-    struct state_call call = {find_def(step, &err), .dependents = r->records[turn.step].dependents,
+    struct state_call call = {find_def(r, step, &err),
+                              .dependents = r->records[turn.step].dependents,
                               .dry_run = r->options->dry_run || turn.is_preview};
     if (!call.def || runner_is_disabled(r->ctx, call.def->name, &err)) {
         entry->result.state = step_verdict(r->arena, step, STATE_FAILED, err.text);
@@ -332,7 +335,8 @@ static bool run_listener(struct runner *r, size_t number) {
     struct plan_step step = r->plan->steps[number];
     struct entry entry = entry_now();
     struct error err;
-    struct state_call call = {find_def(&step, &err), .dry_run = r->options->dry_run, .react = true};
+    struct state_call call = {find_def(r, &step, &err), .dry_run = r->options->dry_run,
+                              .react = true};
     if (call.def && !call.def->reaction)
         error_format(&err, 0, "%s has no reaction to a change, so it cannot listen",
                      call.def->name);

@@ -101,6 +101,7 @@ struct state_result state_run(struct function_context *ctx, const struct state_c
                           .triggers = call->triggers ? call->triggers : value_list(arena),
                           .dependents = call->dependents ? call->dependents : value_list(arena),
                           .required = call->required,
+                          .call = call,
                           .expected = value_map(arena),
                           .changes = value_map(arena),
                           .comment = "",
@@ -110,7 +111,7 @@ struct state_result state_run(struct function_context *ctx, const struct state_c
     /* A function that a state calls may set the retcode, but only the verdict counts. */
     int retcode = ctx->retcode, verdict = take_steps(&state, call, &err);
     ctx->retcode = retcode;
-    if (verdict == STATE_FAILED)
+    if (verdict == STATE_FAILED && *err.text)
         state_comment(&state, "%s", err.text);
     return (struct state_result){
         verdict, state.shown_name ? state.shown_name : value_text(arena, call->name),

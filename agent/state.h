@@ -57,6 +57,8 @@ struct state {
     /* A list of {state, name} for the resources that this one requires, or NULL. See below. */
     const struct value *required;
 
+    const struct state_call *call; /* For custom modules, which bind their own arguments. */
+
     void *plan; /* For `inspect` to hand its findings to `apply`. */
     /* Two maps that start empty. `inspect` fills `expected`, and a dry run reports it. `apply`
      * fills `changes` as it goes, and a real run reports that, also after a failure. */

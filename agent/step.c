@@ -1,6 +1,7 @@
 #include "agent/step.h"
 
 #include "agent/content.h"
+#include "agent/custom/custom.h"
 #include "agent/grains.h"
 #include "agent/guard.h"
 #include "agent/slots.h"
@@ -18,7 +19,7 @@ struct common_args {
     const char *saltenv, *runas;
     int umask;
     struct value *check_cmd, *retry;
-    bool reload_grains, reload_pillar, fire_event;
+    bool reload_grains, reload_pillar, reload_modules, force_reload_modules, fire_event;
 };
 
 static const struct arg_spec common_spec[] = {
@@ -30,6 +31,8 @@ static const struct arg_spec common_spec[] = {
     ARG(struct common_args, retry, ARG_ANY,
         "True, or a map of attempts, until, interval and splay."),
     ARG(struct common_args, reload_grains, ARG_BOOL, "Collect grains again afterwards."),
+    ARG(struct common_args, reload_modules, ARG_BOOL, "Load custom modules again after a change."),
+    ARG(struct common_args, force_reload_modules, ARG_BOOL, "The same, change or not."),
     ARG(struct common_args, reload_pillar, ARG_BOOL, "Fetch pillar again afterwards."),
     ARG(struct common_args, fire_event, ARG_BOOL, "Not supported, and warned of."),
     /* Read by the guards or the runner. */
@@ -39,11 +42,9 @@ static const struct arg_spec common_spec[] = {
     ARG_IGNORE("cmd_opts_exclude"),
     ARG_IGNORE("failhard"),
     ARG_IGNORE("onfail_stop"),
-    /* States take turns, and modules are built in. */
+    /* States take turns. */
     ARG_IGNORE("parallel"),
     ARG_IGNORE("aggregate"),
-    ARG_IGNORE("reload_modules"),
-    ARG_IGNORE("force_reload_modules"),
     ARG_IGNORE("runas_password"),
     {0},
 };
@@ -174,15 +175,14 @@ static struct step_result attempt_all(struct attempt *a) {
     }
 }
 
-static int reload(struct attempt *a, struct error *err) {
+static int reload(struct attempt *a, bool changed, struct error *err) {
     struct function_context *ctx = a->ctx;
-    if (a->common->reload_grains) {
-        const struct value *grains = grains_collect(ctx->arena, ctx->conf, err);
-        if (!grains)
-            return error_wrap(err, "reload_grains");
-        ctx->grains = grains;
-        ctx->grains_changed = true;
-    }
+    if (a->common->reload_grains &&
+        (custom_grains_renew(ctx, err) < 0 || grains_reload(ctx, err) < 0))
+        return error_wrap(err, "reload_grains");
+    if (((a->common->reload_modules && changed) || a->common->force_reload_modules) &&
+        custom_refresh(ctx, err) < 0)
+        return error_wrap(err, "reload_modules");
     if (!a->common->reload_pillar)
         return 0;
     content_scope(ctx)->pillar = NULL;
@@ -210,7 +210,7 @@ struct step_result step_run(struct function_context *ctx, const struct plan_step
         return (struct step_result){step_verdict(ctx->arena, step, STATE_FAILED, err.text),
                                     .attempts = 1};
     struct step_result result = run_in_scope(&a);
-    if (reload(&a, &err) < 0) {
+    if (reload(&a, result.state.changes->map.len, &err) < 0) {
         result.state.verdict = STATE_FAILED;
         result.state.comment = arena_printf(ctx->arena, "%s\n%s", result.state.comment, err.text);
     }

@@ -165,6 +165,14 @@ const struct setting setting_table[] = {
     {"state_output_exclude", BOTH, SETTING_LIST,
      .help = "Under the mode 'filter', the results that are left out."},
 
+    {"autoload_dynamic_modules", MINION, SETTING_BOOL, .fallback = "True",
+     .section = "Custom modules", .help = "Sync custom modules before each highstate."},
+    {"clean_dynamic_modules", BOTH, SETTING_BOOL, .fallback = "True",
+     .help = "Have a sync remove the modules that the file roots no longer hold."},
+    {"extmod_whitelist", BOTH, SETTING_MAP,
+     .help = "For each kind, such as modules or states, a list of the only ones to sync."},
+    {"extmod_blacklist", BOTH, SETTING_MAP, .help = "The same for those never to sync."},
+
     {"renderer", BOTH, SETTING_TEXT, .fallback = "jinja|yaml", .section = "Templates",
      .help = "The renderers for an SLS file that names none."},
     {"jinja_env", BOTH, SETTING_MAP, FIELD(jinja_env), .help = "Jinja's options for templates."},
@@ -195,6 +203,8 @@ const struct setting setting_table[] = {
      .max = 1200, .help = "How long one agent's pillar may take to render."},
     {"pillar_workers_max", MASTER, SETTING_INT, FIELD(pillar_workers_max), "32", .min = 1,
      .max = 1000, .help = "How many processes may render pillar at once."},
+    {"gpg_keydir", BOTH, SETTING_TEXT,
+     .help = "The keyring of the gpg renderer. Without it, gpgkeys in the config folder."},
     {"pillar_safe_render_error", BOTH, SETTING_BOOL, .fallback = "True",
      .help = "Keep the details of a pillar error, which may hold secrets, from the agent."},
 

@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "base/utf8.h"
 #include "conf/yaml.h"
+#include "render/gpg.h"
 
 #include <errno.h>
 
@@ -179,20 +180,53 @@ static void set_place(struct value *map, const struct source *source, const char
     set_respelled(map, "sls_path", folder, '_');
 }
 
-static int run_jinja(struct passage *passage, struct error *err) {
+static struct value *variables_of(const struct passage *passage) {
     const struct render_input *input = passage->input;
-    struct arena *arena = passage->env->renderer->arena;
-    struct jinja *jinja = engine(passage->env, input->sls && *input->sls, err);
-    if (!jinja)
-        return -1;
-    struct value *context = value_map(arena);
+    struct value *context = value_map(passage->env->renderer->arena);
     value_set_text(context, "saltenv", input->env);
     set_place(context, passage->source, input->sls);
     for (size_t i = 0; value_is(input->variables, VALUE_MAP) && i < input->variables->map.len; i++)
         value_put(context, input->variables->map.entries[i].key,
                   input->variables->map.entries[i].value);
-    return jinja_render_string(jinja, arena, passage->source->path.data, passage->text, context,
-                               &passage->text, err);
+    return context;
+}
+
+static int run_jinja(struct passage *passage, struct error *err) {
+    const char *sls = passage->input->sls;
+    struct jinja *jinja = engine(passage->env, sls && *sls, err);
+    if (!jinja)
+        return -1;
+    return jinja_render_string(jinja, passage->env->renderer->arena, passage->source->path.data,
+                               passage->text, variables_of(passage), &passage->text, err);
+}
+
+static void take_result(struct passage *passage, struct value *result) {
+    if (result->type == VALUE_STR)
+        passage->text = result->str;
+    else
+        passage->data = result;
+}
+
+static int run_python(struct passage *passage, struct error *err) {
+    const struct render_host *host = &passage->env->renderer->host;
+    const char *path = passage->source->path.data;
+    if (!host->run_python)
+        return error_set(err, "%s: Python is not run here", path);
+    struct value *result = host->run_python(host->templates.data, path, without_mark(passage->text),
+                                            variables_of(passage), err);
+    if (result)
+        take_result(passage, result);
+    return result ? 0 : -1;
+}
+
+static int run_gpg(struct passage *passage, struct error *err) {
+    struct renderer *renderer = passage->env->renderer;
+    struct value *plain = passage->data ?: value_str(renderer->arena, passage->text);
+    if (gpg_decrypt_all(renderer->arena, renderer->host.settings, &plain, err) < 0)
+        return error_wrap(err, "%s", passage->source->path.data);
+    passage->data = NULL;
+    take_result(passage, plain);
+    return 0;
 }
 
 static bool has_shebang(struct str text) {
@@ -251,16 +285,18 @@ static int run_stage(struct passage *passage, struct str name, struct error *err
     static const struct {
         const char *name;
         int (*run)(struct passage *, struct error *);
-    } stages[] = {{"jinja", run_jinja}, {"yaml", run_yaml}, {"json", run_json}, {"text", run_text}};
+    } stages[] = {{"jinja", run_jinja}, {"yaml", run_yaml}, {"json", run_json},
+                  {"text", run_text},   {"py", run_python}, {"gpg", run_gpg}};
     const char *path = passage->source->path.data;
-    if (passage->data)
+    if (passage->data && !str_is(name, "gpg"))
         return error_set(err, "%s: the renderer '%.*s' cannot follow one that yields data", path,
                          STR_ARG(name));
     for (size_t i = 0; i < COUNT_OF(stages); i++)
         if (str_is(name, stages[i].name))
             return stages[i].run(passage, err);
-    return error_set(err, "%s: there is no renderer '%.*s'; there are jinja, yaml, json and text",
-                     path, STR_ARG(name));
+    return error_set(
+        err, "%s: there is no renderer '%.*s'; there are jinja, yaml, json, text, py and gpg", path,
+        STR_ARG(name));
 }
 
 static struct str choose_pipeline(const struct passage *passage) {
@@ -301,8 +337,12 @@ int renderer_text(struct renderer *renderer, const struct render_input *input, s
         return found;
     /* A template in Latin-1 still has its tags filled in. */
     bool is_binary = !passage.source->is_text && str_find(passage.text, STR("\0")) >= 0;
-    if (!is_binary && run_jinja(&passage, err) < 0)
+    bool is_python = input->pipeline && strcmp(input->pipeline, "py") == 0;
+    if (!is_binary && (is_python ? run_python : run_jinja)(&passage, err) < 0)
         return -1;
+    if (passage.data)
+        return error_set(err, "%s: run() must return text, not %s", passage.source->path.data,
+                         value_type_name(passage.data));
     *text = passage.text;
     return 1;
 }

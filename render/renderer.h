@@ -10,6 +10,9 @@ struct render_host {
     const struct value *settings; /* For `renderer`, `jinja_env`, `state_top` and the like. */
     /* Supplies `salt`, `grains`, `pillar` and `opts`. Its `load` is not used. */
     struct jinja_host templates;
+    /* Returns what the run() of `text` does. It gets the `data` of `templates`. May be NULL. */
+    struct value *(*run_python)(void *data, const char *path, struct str text,
+                                struct value *variables, struct error *err);
 };
 
 struct render_input {
@@ -31,7 +34,8 @@ RETURNS_NONNULL const struct render_host *renderer_host(const struct renderer *r
 
 /* These return 1, or 0 if the file is not there, or -1. Errors name the file and the line.
  *
- * Renders with Jinja alone. The text is terminated. A file that is not text passes unchanged. */
+ * Renders with Jinja alone, or with Python if `pipeline` is "py". The text is terminated. A file
+ * that is not text passes unchanged. */
 int renderer_text(struct renderer *renderer, const struct render_input *input, struct str *text,
                   struct error *err);
 /* Runs the whole pipeline. One that ends in text gives a string, and an empty file gives null. */

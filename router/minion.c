@@ -1,6 +1,8 @@
 /* An agent: the routing core with its grains and its workers. */
+#include "agent/custom/custom.h"
 #include "agent/function.h"
 #include "agent/grains.h"
+#include "base/process.h"
 #include "conf/node_id.h"
 #include "router/background.h"
 #include "router/content/counter.h"
@@ -123,6 +125,18 @@ static void stop(void *self) {
     free(minion);
 }
 
+/* Custom grains are stored, and the machine may have changed since. Any salt-call renews them, and
+ * then tells us. */
+static void renew_custom_grains(const struct conf *conf) {
+    const char *argv[] = {"/proc/self/exe", "call",      "-c", conf->folder,
+                          "--local",        "test.true", NULL};
+    CLEANUP(process_result_free) struct process_result result = {0};
+    struct error err;
+    if (custom_has_grains(conf) &&
+        process_run(&(struct process_spec){argv, .background = true}, &result, &err) < 0)
+        log_error("renewing the custom grains: %s", err.text);
+}
+
 static void *start(struct event_base *base, const struct conf *conf,
                    struct supervisor supervisor UNUSED, struct error *err) {
     struct minion *minion = xmalloc(sizeof *minion);
@@ -146,6 +160,7 @@ static void *start(struct event_base *base, const struct conf *conf,
     counter_publish_card(minion->counter, minion->grains);
     if (node_id_remember(conf, err) < 0)
         log_warning("%s", err->text);
+    renew_custom_grains(conf);
     return minion;
 }
 

@@ -47,6 +47,7 @@
     X(saltutil) \
     X(saltutil_master) \
     X(sdb) \
+    X(saltutil_sync) \
     X(service) \
     X(slsutil) \
     X(ssh) \

@@ -1,5 +1,5 @@
 /* saltutil: the jobs that are running on this agent, and refreshing what it knows. */
-#include "agent/function.h"
+#include "agent/custom/custom.h"
 #include "agent/grains.h"
 #include "agent/spool.h"
 #include "base/glob.h"
@@ -152,11 +152,8 @@ static struct value *saltutil_kill_all_jobs(struct function_context *ctx, UNUSED
 
 static struct value *saltutil_refresh_grains(struct function_context *ctx, UNUSED const void *args,
                                              struct error *err) {
-    const struct value *grains = grains_collect(ctx->arena, ctx->conf, err);
-    if (!grains)
+    if (custom_grains_renew(ctx, err) < 0 || grains_reload(ctx, err) < 0)
         return NULL;
-    ctx->grains = grains;
-    ctx->grains_changed = true;
     return value_bool(ctx->arena, true);
 }
 
@@ -189,6 +186,6 @@ const struct function_def saltutil_functions[] = {
     {"saltutil.term_all_jobs", saltutil_term_all_jobs, .doc = "Send SIGTERM to all other jobs."},
     {"saltutil.kill_all_jobs", saltutil_kill_all_jobs, .doc = "Send SIGKILL to all other jobs."},
     {"saltutil.refresh_grains", saltutil_refresh_grains, refresh_spec,
-     .doc = "Detect the grains and read the grains file again."},
+     .doc = "Detect the grains, run the custom ones, and read the grains file again."},
     {0},
 };

@@ -4,6 +4,7 @@
  * is wrong, with a retcode. */
 #include "agent/state.h"
 #include "agent/content.h"
+#include "agent/custom/custom.h"
 #include "agent/run_lock.h"
 #include "agent/runner.h"
 #include "base/file.h"
@@ -22,7 +23,7 @@ enum {
 struct state_args {
     struct arg_texts mods, whitelist, ids;
     const char *id, *topfn, *tem, *fun, *name, *saltenv, *pillarenv;
-    struct value *test, *queue, *failhard, *exclude, *pillar, *data, *keywords;
+    struct value *test, *queue, *failhard, *exclude, *pillar, *data, *keywords, *sync_mods;
     bool concurrent, terse;
 };
 
@@ -54,7 +55,8 @@ static const struct arg_spec tree_spec[] = {
     ARG(struct state_args, whitelist, ARG_TEXTS, "The only SLS names to take from the top file."),
     ARG(struct state_args, terse, ARG_BOOL, "Report only the states that changed or failed."),
     ARG_IGNORE("cache_name"),
-    ARG_IGNORE("sync_mods"),
+    ARG(struct state_args, sync_mods, ARG_LIST,
+        "Kinds of custom module to sync before named SLS files, or all. A highstate syncs all."),
     ARG_REFUSE("cache"),
     ARG_REFUSE("force"),
     {0},
@@ -113,6 +115,7 @@ struct session {
     const struct state_args *args;
     struct renderer *renderer;
     struct value *problems;
+    bool applies_tree;
 };
 
 /* Returns the function's value, or NULL after adding to the problems. */
@@ -179,6 +182,10 @@ static struct value *gather(struct session *s) {
         const char *env = content_scope(s->ctx)->saltenv = content_saltenv(s->ctx, NULL);
         value_set(matches, env, split_at_commas(s->arena, s->args->mods));
     }
+    struct error err;
+    if (matches && s->applies_tree &&
+        custom_sync_for_run(s->ctx, matches, !s->args->mods.len, s->args->sync_mods, &err) < 0)
+        return complain(s, &err);
     return matches ? verified(s, high_gather(s->arena, s->renderer, matches, s->problems)) : NULL;
 }
 
@@ -260,6 +267,7 @@ static struct value *run_tree(struct session *s) {
     for (size_t i = 0; i < names->list.len; i++)
         if (runner_is_disabled(s->ctx, names->list.items[i]->str.data, &err))
             return complain(s, &err);
+    s->applies_tree = true;
     struct value *high = gather(s);
     if (high && !high->map.len && !s->args->mods.len)
         return no_states(s);
@@ -297,7 +305,7 @@ static struct value *run_chunk(struct session *s, struct value *chunk) {
     struct error err;
     const char *name = arena_printf(s->arena, "%s.%s", value_get_text(chunk, "state", ""),
                                     value_get_text(chunk, "fun", ""));
-    if (!state_find(str_of(name), &err))
+    if (!custom_state_find(s->ctx, str_of(name), &err))
         return complain(s, &err);
     struct value *low = value_list(s->arena);
     value_append(low, chunk);

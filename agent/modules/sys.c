@@ -1,7 +1,6 @@
-/* sys: what the tables of functions and states say about themselves. */
-#include "agent/function.h"
+/* sys: what functions and states, built in and custom, say about themselves. */
+#include "agent/custom/custom.h"
 #include "agent/reference.h"
-#include "agent/state.h"
 
 struct select_args {
     struct value *names;
@@ -18,91 +17,114 @@ static const struct arg_spec argspec_spec[] = {
     {0},
 };
 
-typedef void add_function(struct arena *arena, struct value *result,
-                          const struct function_def *def);
+/* A function or a state. A custom one has `about`, and a built-in one `doc` and `args`. */
+struct subject {
+    const char *name, *doc;
+    const struct arg_spec *args;
+    const struct value *about;
+};
 
-/* Adds each selected function to `result`, in order of name. */
-static struct value *gather(struct arena *arena, const struct select_args *a, add_function *add,
-                            struct value *result, struct error *err) {
+typedef void add_function(struct arena *arena, struct value *result, const struct subject *subject);
+
+static void enlist(struct value *subjects, struct arg_texts patterns, struct subject subject) {
+    struct arena *arena = subjects->map.arena;
+    if (!reference_selects(patterns, subject.name))
+        return;
+    struct subject *kept = arena_alloc(arena, sizeof *kept);
+    *kept = subject;
+    value_set(subjects, subject.name, value_object(arena, NULL, kept));
+}
+
+/* Adds each selected function or state to `result`, in order of name. */
+static struct value *gather(struct function_context *ctx, enum custom_kind kind,
+                            const struct select_args *a, add_function *add, struct value *result,
+                            struct error *err) {
     struct arg_texts patterns;
-    if (reference_patterns(arena, a->names, &patterns, err) < 0)
+    if (reference_patterns(ctx->arena, a->names, &patterns, err) < 0)
         return NULL;
+    struct value *subjects = value_map(ctx->arena);
     size_t count;
     const struct function_def *const *all = function_list(&count);
-    for (size_t i = 0; i < count; i++)
-        if (reference_selects(patterns, all[i]->name))
-            add(arena, result, all[i]);
+    for (size_t i = 0; kind == CUSTOM_MODULES && i < count; i++)
+        enlist(subjects, patterns,
+               (struct subject){all[i]->name, all[i]->doc, .args = all[i]->args});
+    for (const struct state_def **def = state_list(ctx->arena); kind == CUSTOM_STATES && *def;
+         def++)
+        enlist(subjects, patterns,
+               (struct subject){(*def)->name, (*def)->doc, .args = (*def)->args});
+    const struct value *custom = custom_list(ctx, kind);
+    for (size_t i = 0; i < custom->map.len; i++)
+        enlist(subjects, patterns,
+               (struct subject){custom->map.entries[i].key->str.data,
+                                .about = custom->map.entries[i].value});
+    value_sort_keys(subjects);
+    for (size_t i = 0; i < subjects->map.len; i++)
+        add(ctx->arena, result, subjects->map.entries[i].value->object.data);
     return result;
 }
 
-/* The same for states, whose rows have the same three things to show. */
-static struct value *gather_states(struct arena *arena, const struct select_args *a,
-                                   add_function *add, struct value *result, struct error *err) {
-    struct arg_texts patterns;
-    if (reference_patterns(arena, a->names, &patterns, err) < 0)
-        return NULL;
-    for (const struct state_def **def = state_list(arena); *def; def++)
-        if (reference_selects(patterns, (*def)->name))
-            add(arena, result,
-                &(struct function_def){(*def)->name, .args = (*def)->args, .doc = (*def)->doc});
-    return result;
+static void add_doc(struct arena *arena, struct value *map, const struct subject *subject) {
+    value_set(map, subject->name,
+              subject->about ? value_get(subject->about, "doc") ?: value_null(arena)
+                             : reference_text(arena, subject->doc, subject->args));
 }
 
-static void add_doc(struct arena *arena, struct value *map, const struct function_def *def) {
-    value_set(map, def->name, reference_text(arena, def->doc, def->args));
+static void add_argspec(struct arena *arena, struct value *map, const struct subject *subject) {
+    struct value *argspec = reference_argspec(arena, subject->args);
+    for (size_t i = 0; i < argspec->map.len; i++) {
+        struct value_entry *field = &argspec->map.entries[i];
+        field->value = value_find(subject->about, field->key) ?: field->value;
+    }
+    value_set(map, subject->name, argspec);
 }
 
-static void add_argspec(struct arena *arena, struct value *map, const struct function_def *def) {
-    value_set(map, def->name, reference_argspec(arena, def->args));
+static void add_name(struct arena *arena, struct value *list, const struct subject *subject) {
+    value_append(list, value_text(arena, subject->name));
 }
 
-static void add_name(struct arena *arena, struct value *list, const struct function_def *def) {
-    value_append(list, value_text(arena, def->name));
-}
-
-static void add_module(struct arena *arena, struct value *list, const struct function_def *def) {
-    struct str module = str_bytes(def->name, strcspn(def->name, "."));
+static void add_module(struct arena *arena, struct value *list, const struct subject *subject) {
+    struct str module = str_bytes(subject->name, strcspn(subject->name, "."));
     if (!list->list.len || !str_equal(list->list.items[list->list.len - 1]->str, module))
         value_append(list, value_str(arena, module));
 }
 
 static struct value *sys_doc(struct function_context *ctx, const void *args, struct error *err) {
-    return gather(ctx->arena, args, add_doc, value_map(ctx->arena), err);
+    return gather(ctx, CUSTOM_MODULES, args, add_doc, value_map(ctx->arena), err);
 }
 
 static struct value *sys_argspec(struct function_context *ctx, const void *args,
                                  struct error *err) {
-    return gather(ctx->arena, args, add_argspec, value_map(ctx->arena), err);
+    return gather(ctx, CUSTOM_MODULES, args, add_argspec, value_map(ctx->arena), err);
 }
 
 static struct value *sys_list_functions(struct function_context *ctx, const void *args,
                                         struct error *err) {
-    return gather(ctx->arena, args, add_name, value_list(ctx->arena), err);
+    return gather(ctx, CUSTOM_MODULES, args, add_name, value_list(ctx->arena), err);
 }
 
 static struct value *sys_list_modules(struct function_context *ctx, const void *args,
                                       struct error *err) {
-    return gather(ctx->arena, args, add_module, value_list(ctx->arena), err);
+    return gather(ctx, CUSTOM_MODULES, args, add_module, value_list(ctx->arena), err);
 }
 
 static struct value *sys_state_doc(struct function_context *ctx, const void *args,
                                    struct error *err) {
-    return gather_states(ctx->arena, args, add_doc, value_map(ctx->arena), err);
+    return gather(ctx, CUSTOM_STATES, args, add_doc, value_map(ctx->arena), err);
 }
 
 static struct value *sys_state_argspec(struct function_context *ctx, const void *args,
                                        struct error *err) {
-    return gather_states(ctx->arena, args, add_argspec, value_map(ctx->arena), err);
+    return gather(ctx, CUSTOM_STATES, args, add_argspec, value_map(ctx->arena), err);
 }
 
 static struct value *sys_list_state_functions(struct function_context *ctx, const void *args,
                                               struct error *err) {
-    return gather_states(ctx->arena, args, add_name, value_list(ctx->arena), err);
+    return gather(ctx, CUSTOM_STATES, args, add_name, value_list(ctx->arena), err);
 }
 
 static struct value *sys_list_state_modules(struct function_context *ctx, const void *args,
                                             struct error *err) {
-    return gather_states(ctx->arena, args, add_module, value_list(ctx->arena), err);
+    return gather(ctx, CUSTOM_STATES, args, add_module, value_list(ctx->arena), err);
 }
 
 const struct function_def sys_functions[] = {

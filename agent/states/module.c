@@ -5,7 +5,7 @@
  *         - text: hello                  - text: hello
  *
  * As in Salt, any argument without a dot in its name means the second. */
-#include "agent/state.h"
+#include "agent/custom/custom.h"
 #include "base/merge.h"
 
 struct module_args {
@@ -34,7 +34,7 @@ static struct str function_of(const struct value *key) {
 }
 
 static int foresee(struct state *state, struct str name, struct error *err) {
-    if (!function_find(name))
+    if (!custom_function_find(state->ctx, name))
         return error_set(err, "The function '%.*s' is not available", STR_ARG(name));
     return state_pending(state, "The function %.*s would be called", STR_ARG(name));
 }
@@ -128,7 +128,8 @@ static struct value *lead_with_named(struct arena *arena, struct arg_rows rows,
 }
 
 static int call_named(struct state *state, const struct value *given, struct error *err) {
-    struct arg_rows rows = args_rows(state->arena, function_find(str_of(state->name))->args);
+    struct arg_rows rows =
+        args_rows(state->arena, custom_function_find(state->ctx, str_of(state->name))->args);
     struct value *rest = value_list(state->arena), *keywords = value_map(state->arena);
     for (size_t i = 0; i < given->map.len; i++)
         add_named(state, rows, given->map.entries[i], rest, keywords);

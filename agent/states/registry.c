@@ -30,6 +30,7 @@
     X(pkg_states) \
     X(salt_job_states) \
     X(salt_master_states) \
+    X(saltutil_states) \
     X(service_states) \
     X(ssh_auth_states) \
     X(test_states) \
