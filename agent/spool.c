@@ -232,6 +232,24 @@ int spool_read(struct spool *spool, struct spool_key key, int64_t offset, size_t
     return 0;
 }
 
+int spool_read_summary(struct spool *spool, struct spool_key key, struct buf *out,
+                       struct error *err) {
+    CLEANUP(closep) int fd = open_job(spool->folder_fd, key, err);
+    struct spool_head head;
+    if (fd < 0 || spool_file_head(fd, &head, err) < 0 ||
+        spool_file_read_summary(fd, &head, out, err) < 0)
+        return error_wrap(err, "%s/%s", spool->path, name_of(key).text);
+    return 0;
+}
+
+int spool_rename(struct spool *spool, struct spool_key from, struct spool_key to,
+                 struct error *err) {
+    if (renameat(spool->folder_fd, name_of(from).text, spool->folder_fd, name_of(to).text) < 0)
+        return error_errno(err, "renaming %s/%s", spool->path, name_of(from).text);
+    fsync(spool->folder_fd); /* Whatever comes of this, the file has its new name. */
+    return 0;
+}
+
 /* Needs no sync: a file that a power loss brings back is only reported again. */
 void spool_remove(struct spool *spool, struct spool_key key) {
     unlinkat(spool->running_fd, name_of(key).text, 0);

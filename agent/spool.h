@@ -12,7 +12,7 @@
 #include <sys/types.h>
 
 struct spool_key {
-    int64_t issuer, jid;
+    int64_t issuer, jid; /* The issuer is negative for a job that the agent itself started. */
 };
 
 enum spool_state {
@@ -53,6 +53,12 @@ int spool_status(struct spool *spool, struct spool_key key, struct spool_status 
 /* Appends `len` bytes of a finished job's packed return value, from `offset`. */
 int spool_read(struct spool *spool, struct spool_key key, int64_t offset, size_t len,
                struct buf *out, struct error *err);
+/* Appends the packed call, with long arguments left out. */
+int spool_read_summary(struct spool *spool, struct spool_key key, struct buf *out,
+                       struct error *err);
+/* Durably gives a job that has ended another key. */
+int spool_rename(struct spool *spool, struct spool_key from, struct spool_key to,
+                 struct error *err);
 void spool_remove(struct spool *spool, struct spool_key key);
 
 /* A list of the jobs that are running under `cachedir`, oldest first: each a map of its call, with

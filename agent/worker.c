@@ -79,9 +79,11 @@ static void run_job(struct arena *arena, const struct orders *orders, worker_sou
     head->retcode = result.retcode;
     head->grains_changed = result.grains_changed;
     pack_value(packed, result.value);
-    if (packed->len > (size_t)orders->conf->result_max_bytes) {
+    int64_t max_bytes = value_get_int(orders->call, "result_max_bytes", INT64_MAX);
+    max_bytes = MIN(max_bytes, orders->conf->result_max_bytes);
+    if (packed->len > (size_t)max_bytes) {
         buf_free(packed);
-        pack_cut(arena, result.value, (size_t)orders->conf->result_max_bytes, packed);
+        pack_cut(arena, result.value, (size_t)max_bytes, packed);
         head->retcode = result.retcode ? result.retcode : 1;
     }
 }

@@ -85,6 +85,34 @@ def measure_queries(top: Node, agents: int, runs: int) -> dict[str, Figure]:
     }
 
 
+def measure_views(top: Node, agents: int, runs: int) -> dict[str, Figure]:
+    """Inventory and report, once every agent has reported a state run."""
+
+    def count(every: int) -> int:
+        return MIDDLES * len(range(0, agents // MIDDLES, every))
+
+    def lists(key: str, length: int) -> Check:
+        return lambda text: len(json.loads(text)[key]) == length
+
+    def says(words: str) -> Check:
+        return lambda text: words in text
+
+    views = {
+        "inventory --by role,os": says(f"\n{agents} agents, 0 down"),
+        "inventory --by role --names": says(f"\n{agents} agents, 0 down"),
+        "inventory --by id --out=json": lists("groups", agents),
+        "report": says(f"failed ({count(100)})"),
+        "report --detail": mentions("state.apply", count(100)),
+        "report --out=json": lists("agents", agents),
+    }
+    return {
+        f"mangrove {line}": timed(
+            top.argv(f"mangrove {line.split()[0]}", *line.split()[1:]), check, runs
+        )
+        for line, check in views.items()
+    }
+
+
 def measure_restart(top: Node, agents: int) -> Figure:
     top.stop()
     start = time.perf_counter()
@@ -93,7 +121,8 @@ def measure_restart(top: Node, agents: int) -> Figure:
     return Figure([1000 * (time.perf_counter() - start)], "ms")
 
 
-def run_size(bench: Bench, agents: int, tenth: Figure | None) -> Figure:
+def run_size(bench: Bench, agents: int, tenth: dict[str, Figure]) -> dict[str, Figure]:
+    """Returns the figures that must grow no faster than the fleet. `tenth` has them too."""
     edges = max(agents // MIDDLES // AGENTS_PER_EDGE, 1)
     bench.heading(
         f"{agents:,} simulated agents, under {MIDDLES * edges} edge and {MIDDLES} middle relays"
@@ -105,6 +134,7 @@ def run_size(bench: Bench, agents: int, tenth: Figure | None) -> Figure:
             middle = fleet.master(f"middle{number}", top)
             fleet.spawn_swarm(middle, agents // MIDDLES, "--relays", edges)
         wait_for_agents(top, agents)
+        run_once(salt_argv(top, "*", "state.apply"), all_return(agents))
         wait_until_idle(*(node.pid for node in fleet.nodes))
         is_large = agents >= 100_000
         if is_large or bench.tiny:
@@ -114,14 +144,16 @@ def run_size(bench: Bench, agents: int, tenth: Figure | None) -> Figure:
             )
 
         ping = timed(salt_argv(top, "*", "test.ping"), all_return(agents), bench.runs)
-        bench.report("Ping, stored and printed", ping, ("a tenth as many", tenth), at_most=12)
+        linear = {"Ping, stored and printed": ping} | measure_views(top, agents, bench.runs)
+        for name, figure in linear.items():
+            bench.report(name, figure, ("a tenth as many", tenth.get(name)), at_most=12)
         for name, figure in measure_queries(top, agents, bench.runs).items():
             bench.report(name, figure, ("the ping", ping if is_large else None), at_most=0.2)
         if agents <= 100_000:
             for name, figure in measure_commands(top, agents, min(bench.runs, 3)).items():
                 bench.report(name, figure)
         bench.report("The top's restart, and a ping", measure_restart(top, agents))
-        return ping
+        return linear
 
 
 def measure_keys(bench: Bench, count: int) -> None:
@@ -144,7 +176,7 @@ def run_keys(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     sizes = (10, 100) if bench.tiny else (10, 1000, 10_000, 100_000, 1_000_000)
-    pings: dict[int, Figure] = {}
+    figures: dict[int, dict[str, Figure]] = {}
     for agents in sizes:
         if agents <= bench.largest:
-            pings[agents] = run_size(bench, agents, pings.get(agents // 10))
+            figures[agents] = run_size(bench, agents, figures.get(agents // 10, {}))

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -182,6 +183,12 @@ void output_say(struct output *out, const char *format, ...) {
     else
         write_out(out, STDOUT_FILENO, buf_str(&harmless));
     flush_if_large(out);
+}
+
+size_t output_columns(const struct output *out) {
+    struct winsize size = {.ws_col = 0};
+    ioctl(out->fd, TIOCGWINSZ, &size);
+    return size.ws_col > 80 ? size.ws_col : 80;
 }
 
 void output_color(struct output *out, enum color color) {

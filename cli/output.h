@@ -82,6 +82,8 @@ void output_clear_status(struct output *out);
 
 /* The rest is for outputters. */
 
+/* The width of the terminal, and at least 80. */
+size_t output_columns(const struct output *out);
 /* Starts a colour, or ends it with COLOR_NONE. Does nothing unless colour is on. */
 void output_color(struct output *out, enum color color);
 /* Appends one line's worth of untrusted text, with no line break. */

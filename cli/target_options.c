@@ -17,6 +17,19 @@ struct value *target_request(struct cli *cli, const struct target_options *optio
     return request;
 }
 
+struct value *target_query(struct cli *cli, const struct target_options *options, const char *op) {
+    if (cli->operands.len > 1 || (options->type && !cli->operands.len)) {
+        cli_misuse(cli, "give one target, in quotes if it has wildcards or spaces");
+        return NULL;
+    }
+    if (cli_start(cli, CONF_MASTER) < 0 || master_connect(&cli->session, CLIENT_RUNNING_MASTER) < 0)
+        return NULL;
+    struct value *request =
+        target_request(cli, options, cli->operands.len ? cli->operands.items[0] : "*", "");
+    value_set_text(request, "op", op);
+    return request;
+}
+
 int target_report_no_match(struct cli *cli, struct value *nothing) {
     output_print(&cli->out, NULL, nothing, true);
     cli_warn(cli, "No minions matched the target, so no job was sent.");

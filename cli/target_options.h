@@ -12,7 +12,7 @@ struct target_options {
 #define TARGET_KIND(owner, letter, name, kind, help)                                               \
     OPTION(letter, name, OPTION_CHOICE, owner, target.type, NULL, "TARGET is " help,               \
            .choice = (kind))
-#define TARGET_OPTIONS(owner)                                                                      \
+#define TARGET_KINDS(owner)                                                                        \
     TARGET_KIND(owner, 'L', "list", "list",                                                        \
                 "a list of names, parted by commas or spaces, and not a glob."),                   \
         TARGET_KIND(owner, 'E', "pcre", "pcre", "a regular expression for the start of a name."),  \
@@ -27,13 +27,18 @@ struct target_options {
         TARGET_KIND(owner, 'C', "compound", "compound",                                            \
                     "an expression: 'web* and G@os:Debian and not R@eu1'."),                       \
         OPTION(0, "delimiter", OPTION_TEXT, owner, target.delimiter, "TEXT",                       \
-               "What parts the keys of a grain or pillar target, in place of a colon."),           \
+               "What parts the keys of a grain or pillar target, in place of a colon.")
+#define TARGET_OPTIONS(owner)                                                                      \
+    TARGET_KINDS(owner),                                                                           \
         OPTION('t', "timeout", OPTION_SECONDS, owner, target.timeout_ms, "SECONDS",                \
                "How long an agent has to start the job. One that is running it is waited for.")
 
 /* As job_request does, for the target `text`. */
 struct value *target_request(struct cli *cli, const struct target_options *options,
                              const char *text, const char *fun);
+/* For a command whose one operand is a target, or else every agent: loads the config, connects to
+ * the master, and gives a request for `op`. NULL on failure. */
+struct value *target_query(struct cli *cli, const struct target_options *options, const char *op);
 /* Says that no job was sent, and returns the exit code. `nothing` is printed, which keeps the
  * output valid for a script that parses it. */
 int target_report_no_match(struct cli *cli, struct value *nothing);

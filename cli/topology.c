@@ -3,15 +3,12 @@
 #include "cli/commands.h"
 #include "cli/tree.h"
 
-#include <sys/ioctl.h>
-
 /* How much is drawn unless the options say. */
 enum {
     SMALL_FLEET_AGENTS = 60, /* Up to here, every agent. */
     SMALL_FLEET_RELAYS = 60, /* Up to here, every relay. */
     AGENTS_PER_RELAY = 5,
     RELAYS_PER_RELAY = 10,
-    MIN_COLUMNS = 80,
     ALL = -1,
     UNSET = -2,
 };
@@ -96,12 +93,6 @@ static int print_data(struct cli *cli, const struct view *view) {
     return 0;
 }
 
-static size_t columns_of(int fd) {
-    struct winsize size;
-    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > MIN_COLUMNS ? size.ws_col
-                                                                          : MIN_COLUMNS;
-}
-
 static size_t count_shown(const struct tree *tree) {
     size_t count = 0;
     for (size_t i = 0; i < tree->len; i++)
@@ -120,7 +111,7 @@ static int print_drawing(struct cli *cli, const struct view *view) {
     bool folds =
         view->relays == UNSET && view->agents != ALL && count_shown(&tree) > SMALL_FLEET_RELAYS + 1;
     struct tree_style style = {
-        .columns = columns_of(cli->out.fd),
+        .columns = output_columns(&cli->out),
         .max_relays =
             view->relays >= 0 ? (size_t)view->relays : (folds ? RELAYS_PER_RELAY : SIZE_MAX),
         .fold_settled = folds && own_choice && view->filter.depth == UNSET,

@@ -112,7 +112,9 @@ static void join_lists(struct value *into, const struct value *from) {
 static void merge(struct value *into, const struct value *from, bool deeply) {
     for (size_t i = 0; i < from->map.len; i++) {
         struct value_entry entry = from->map.entries[i];
-        struct value *old = deeply ? value_find(into, entry.key) : NULL;
+        /* Or the file that schedule.add writes would hide the main file's jobs. */
+        bool joins = deeply || value_is_text(entry.key, "schedule");
+        struct value *old = joins ? value_find(into, entry.key) : NULL;
         if (value_is(old, VALUE_MAP) && entry.value->type == VALUE_MAP)
             merge(old, entry.value, true);
         else if (value_is(old, VALUE_LIST) && entry.value->type == VALUE_LIST)

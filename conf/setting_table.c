@@ -122,6 +122,13 @@ const struct setting setting_table[] = {
     {"result_max_bytes", BOTH, SETTING_INT, FIELD(result_max_bytes), "268435456",
      .min = 1024, .max = 268435456, .help = "A larger result is cut, and counts as failed."},
 
+    {"schedule", BOTH, SETTING_MAP, .section = "Schedules",
+     .help = "Jobs to run by the clock, by name: functions on an agent, and runners on a master."},
+    {"startup_states", MINION, SETTING_TEXT, 
+     .help = "A state run for when the agent starts: highstate, sls or top."},
+    {"sls_list", MINION, SETTING_LIST, .help = "The SLS names for `startup_states: sls`."},
+    {"top_file", MINION, SETTING_TEXT, .help = "The top file for `startup_states: top`."},
+
     {"file_client", MINION, SETTING_TEXT, .fallback = "remote", .choices = "remote local",
      .section = "Files and states", .help = "Take files and pillar from a master, or from here."},
     {"file_roots", BOTH, SETTING_ROOTS, FIELD(file_roots), "/srv/salt",

@@ -38,11 +38,14 @@ static struct value *describe_arguments(struct arena *arena, const struct value 
     return lists;
 }
 
-static struct value *describe_start(struct arena *arena, const char *jid) {
+/* A scheduled run gets its id when it arrives, which may be long after it started. */
+static struct value *describe_start(struct arena *arena, const char *jid,
+                                    const struct value *summary) {
     int64_t time_us;
     char text[64];
     if (!jid_parse(str_of(jid), &time_us))
         return value_text(arena, "");
+    time_us = value_get_int(summary, "started_us", time_us);
     time_t seconds = time_us / MICROSECONDS;
     strftime(text, sizeof text, "%Y, %b %d %H:%M:%S", gmtime_r(&seconds, &(struct tm){0}));
     return value_printf(arena, "%s.%06d", text, (int)(time_us % MICROSECONDS));
@@ -56,7 +59,9 @@ struct value *job_summary_describe(struct arena *arena, const char *jid,
     value_set(job, "Target", value_get(summary, "tgt") ?: value_text(arena, "unknown-target"));
     value_set_text(job, "Target-type", value_get_text(summary, "tgt_type", "list"));
     value_set_text(job, "User", value_get_text(summary, "user", "root"));
-    value_set(job, "StartTime", describe_start(arena, jid));
+    value_set(job, "StartTime", describe_start(arena, jid, summary));
+    if (value_get(summary, "metadata"))
+        value_set(job, "Metadata", value_get(summary, "metadata"));
     return job;
 }
 

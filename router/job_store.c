@@ -33,6 +33,8 @@ enum statement {
     ROWS,
     BYTES_USED,
     OLDEST_CLOSED,
+    SET_MARK,
+    MARK,
     ADD_AUDIT,
     TRIM_AUDIT,
     AUDIT,
@@ -49,6 +51,8 @@ static const char *const statements[] = {
         "DELETE FROM audit WHERE refused = ?1 AND position <= " AUDIT_EDGE("max") " - ?2",
     [AUDIT] = "SELECT id, record FROM audit WHERE id < ? ORDER BY id DESC",
     [AUDIT_BYTES] = "SELECT " AUDIT_EDGE("max") " - " AUDIT_EDGE("min"),
+    [SET_MARK] = "INSERT OR REPLACE INTO marks VALUES (?, ?, ?)",
+    [MARK] = "SELECT serial FROM marks WHERE address = ? AND key = ?",
     [ADD_JOB] = "INSERT INTO jobs VALUES (?, zstd(?))",
     [OPEN_JOB] = "INSERT INTO open_jobs VALUES (?, ?, ?, ?)",
     [CLOSE_JOB] = "DELETE FROM open_jobs WHERE jid = ?",
@@ -74,6 +78,7 @@ static const struct db_spec db_spec = {
               "CREATE TABLE audit (id INTEGER PRIMARY KEY, refused INTEGER, position INTEGER,"
               "                    record BLOB);"
               "CREATE INDEX audit_by_position ON audit (refused, position);"
+              "CREATE TABLE marks (address BLOB PRIMARY KEY, key BLOB, serial) WITHOUT ROWID;"
               "CREATE TABLE open_jobs (jid INTEGER PRIMARY KEY, call BLOB, window_ms INTEGER,"
               "                        plan BLOB);"
               "CREATE TABLE journal (jid INTEGER, row INTEGER, entries BLOB, UNIQUE (jid, row))",
@@ -156,6 +161,16 @@ int job_store_read_audit(struct job_store *store, int64_t before, job_store_visi
 static int64_t audit_bytes(struct job_store *store, bool refused) {
     DB_QUERY(rows, store->db, AUDIT_BYTES, "i", (int64_t)refused);
     return db_next(&rows) ? db_int(&rows, 0) : 0;
+}
+
+void job_store_set_mark(struct job_store *store, struct str address, const struct key *key,
+                        int64_t serial) {
+    db_write(store->db, SET_MARK, "bbi", address, key_str(key), serial);
+}
+
+int64_t job_store_read_mark(struct job_store *store, struct str address, const struct key *key) {
+    DB_QUERY(rows, store->db, MARK, "bb", address, key_str(key));
+    return db_next(&rows) ? db_int(&rows, 0) : db_query_check(&rows, &(struct error){0});
 }
 
 static int64_t read_number(struct job_store *store, enum statement statement) {

@@ -22,6 +22,11 @@ uint64_t job_store_add(struct job_store *store, const struct job_spec *spec, str
 uint64_t job_store_add_row(struct job_store *store, int64_t jid, int64_t index, struct str row);
 void job_store_close(struct job_store *store, int64_t jid);
 
+/* The serial of an agent's latest scheduled result: 0 if there is none, and -1 on failure. */
+int64_t job_store_read_mark(struct job_store *store, struct str address, const struct key *key);
+void job_store_set_mark(struct job_store *store, struct str address, const struct key *key,
+                        int64_t serial);
+
 /* Visitors return whether they want more. These return 1 if one stopped them, and 0 at the end. */
 typedef bool job_store_visitor(void *data, int64_t number, struct str bytes);
 /* Each id from `first` to `last`, with its summary. */

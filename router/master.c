@@ -5,7 +5,9 @@
 #include "router/enrol_port.h"
 #include "router/link_port.h"
 #include "router/relay_jobs.h"
+#include "router/reports/archive.h"
 #include "router/requests.h"
+#include "router/schedule/errands.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -44,6 +46,7 @@ static void on_jobs_committed(void *data) {
     struct master *master = data;
     check_backlog(master);
     ledger_stored(&master_enter(master)->ledger, db_committed(job_store_db(master->job_store)));
+    archive_on_jobs_committed(master->archive);
     local_wake_all(master->local);
 }
 
@@ -79,7 +82,9 @@ void master_free(struct master *master) {
     if (!master)
         return;
     /* The roster is saved as it stands, before our own leaving brings everything down. */
+    errands_free(master->errands);
     local_free(master->local);
+    archive_free(master->archive);
     exchange_free(master->exchange);
     roster_store_free(master->roster_store);
     enrol_port_free(master->enrol_port);
@@ -142,6 +147,7 @@ static int go_online(struct master *master, struct error *err) {
         !(master->enrol_port = enrol_port_new(pump->base, conf->interface, (int)conf->ret_port,
                                               pump->identity, on_enrolment, master, err)) ||
         !(master->uplinks = uplinks_new(pump, conf, err)) ||
+        !(master->archive = archive_new(master, err)) ||
         job_store_resume(master->job_store, pump_enter(pump), err) < 0)
         return -1;
     apply_limits(master);
@@ -149,6 +155,7 @@ static int go_online(struct master *master, struct error *err) {
     if (local_listen(master->local, conf, err) < 0)
         return -1;
     local_admit_others(master->local, policy_acl(conf));
+    master->errands = errands_new(master);
     return 0;
 }
 
@@ -178,6 +185,7 @@ static void reconfigure(void *self, const struct conf *conf) {
     master->conf = conf;
     pump_configure(master->pump, conf);
     exchange_configure(master->exchange, conf);
+    errands_configure(master->errands);
     apply_limits(master);
     local_admit_others(master->local, policy_acl(conf));
     if (policy_differs(before, conf))

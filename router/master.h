@@ -23,6 +23,8 @@ struct master {
     struct enrol_port *enrol_port;
     struct uplinks *uplinks;
     struct exchange *exchange;
+    struct archive *archive;
+    struct errands *errands;
 };
 
 /* A master with no network and no local socket, for commands that need only its stores. */

@@ -7,6 +7,7 @@
 #include "router/background.h"
 #include "router/content/counter.h"
 #include "router/role.h"
+#include "router/schedule/routine.h"
 #include "router/timer.h"
 #include "router/uplinks.h"
 #include "router/workers.h"
@@ -19,6 +20,7 @@ struct minion {
     struct workers *workers;
     struct uplinks *uplinks;
     struct counter *counter;
+    struct routine *routine;
     struct arena *scratch, *grains_arena;
     const struct value *grains;
     struct event *collect_soon;
@@ -101,7 +103,10 @@ static int64_t start_job(void *data, struct job_key key, struct str call, struct
 
 static int read_result(void *data, struct job_key key, int64_t offset, size_t len, struct buf *out,
                        struct error *err) {
-    return workers_read(((struct minion *)data)->workers, key, offset, len, out, err);
+    struct minion *minion = data;
+    if (offset == 0)
+        routine_check_last_run(minion->routine);
+    return workers_read(minion->workers, key, offset, len, out, err);
 }
 
 static void forget_job(void *data, struct job_key key) {
@@ -112,9 +117,20 @@ static int64_t issuer_of(void *data, int64_t jid) {
     return workers_issuer_of(((struct minion *)data)->workers, jid);
 }
 
+static int request_schedule(void *data, struct request *request, struct error *err) {
+    return routine_request(((struct minion *)data)->routine, request, err);
+}
+
+static struct routine *start_routine(struct minion *minion, struct error *err) {
+    struct routine_host host = {minion, &minion->grains, workers_spool(minion->workers),
+                                minion->counter, refresh_grains};
+    return routine_new(minion->pump, minion->conf, host, err);
+}
+
 static void stop(void *self) {
     struct minion *minion = self;
     background_cancel(minion->collecting);
+    routine_free(minion->routine);
     counter_free(minion->counter);
     uplinks_free(minion->uplinks);
     workers_free(minion->workers);
@@ -147,12 +163,13 @@ static void *start(struct event_base *base, const struct conf *conf,
     struct core_host host = {.executor = {minion, answer, start_job, read_result, forget_job},
                              .data = minion};
     struct counter_host for_counter = {minion, &minion->uplinks, refresh_grains,
-                                       .issuer_of = issuer_of};
+                                       .issuer_of = issuer_of, .schedule = request_schedule};
     if (!(minion->grains = grains_collect(minion->grains_arena, conf, err)) ||
         !(minion->pump = pump_open_new(base, conf, host, err)) ||
         !(minion->workers = workers_new(base, conf->cachedir, refresh_grains, minion, err)) ||
         workers_adopt(minion->workers, minion->pump, err) < 0 ||
         !(minion->counter = counter_new(minion->pump, conf, for_counter, err)) ||
+        !(minion->routine = start_routine(minion, err)) ||
         !(minion->uplinks = uplinks_new(minion->pump, conf, err))) {
         stop(minion);
         return NULL;
@@ -170,6 +187,7 @@ static void reconfigure(void *self, const struct conf *conf) {
     uplinks_reconfigure(&minion->uplinks, minion->pump, minion->conf, conf);
     minion->conf = conf;
     counter_configure(minion->counter, conf);
+    routine_configure(minion->routine, conf);
     counter_publish_card(minion->counter, minion->grains);
     refresh_grains(minion);
 }

@@ -74,7 +74,7 @@ static const struct op {
     bool needs_network;
     enum permit permit;
     const char *function; /* That the permit speaks of. */
-    bool is_audited; /* Refusals always are, and jobs and runners make records of their own. */
+    bool is_audited;      /* Refusals always are, and jobs and runners make records of their own. */
 } ops[] = {
     {"publish", request_publish, true, .permit = PERMIT_JOB},
     {"match", request_match, false, .permit = PERMIT_ANYBODY},
@@ -91,6 +91,8 @@ static const struct op {
     {"release_name", request_release_name, false, .is_audited = true},
     {"topology", request_topology, false, .permit = PERMIT_RUNNER, "manage.status"},
     {"node", request_node, false, .permit = PERMIT_RUNNER, "manage.status"},
+    {"report", request_report, true, .permit = PERMIT_RUNNER, "manage.report"},
+    {"inventory", request_inventory, true, .permit = PERMIT_RUNNER, "manage.inventory"},
     {"listen", request_listen, true, .permit = PERMIT_ANYBODY},
     {"fire", request_fire, true, .permit = PERMIT_RUNNER, "event.send"},
     {"agents", request_agents, false, .permit = PERMIT_RUNNER, "cache.grains"},

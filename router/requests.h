@@ -9,6 +9,11 @@ request_step requests_dispatch;
 
 /* requests_jobs.c */
 request_step request_match, request_publish, request_cancel;
+/* Selects the request's target. It uses `request->state`, and may return REPLY_GOES_ON. */
+int request_resolve(struct request *request, struct selection *selection, struct error *err);
+
+/* reports/ */
+request_step request_report, request_inventory;
 
 /* requests_content.c */
 request_step request_files, request_blob, request_agents;

@@ -17,7 +17,7 @@ static void wake(void *request) {
 }
 
 /* A target that turns on pillar takes an inquiry, after which the request starts again. */
-static int resolve(struct request *request, struct selection *selection, struct error *err) {
+int request_resolve(struct request *request, struct selection *selection, struct error *err) {
     struct master *master = request->server;
     const struct value *pillar = request->state ? inquiry_verdicts(request->state) : NULL;
     if (request->state && !pillar)
@@ -43,7 +43,7 @@ static int resolve(struct request *request, struct selection *selection, struct 
 
 int request_match(struct request *request, struct error *err) {
     struct selection selection;
-    int status = resolve(request, &selection, err);
+    int status = request_resolve(request, &selection, err);
     if (status != 0)
         return status;
     selection_sort(&selection);
@@ -132,7 +132,7 @@ int request_publish(struct request *request, struct error *err) {
     struct master *master = request->server;
     struct selection selection;
     struct job_spec spec = {0};
-    int status = check_store(master, err) < 0 ? -1 : resolve(request, &selection, err);
+    int status = check_store(master, err) < 0 ? -1 : request_resolve(request, &selection, err);
     if (status != 0)
         return status;
     struct value *reply = value_map(request->arena);

@@ -130,6 +130,10 @@ static void on_child_ended(TIMER_PARAMS) {
     }
 }
 
+struct spool *workers_spool(const struct workers *workers) {
+    return workers->spool;
+}
+
 int64_t workers_issuer_of(const struct workers *workers, int64_t jid) {
     const struct worker *worker = TAILQ_FIRST(&workers->unreported);
     while (worker && worker->key.jid != jid)
@@ -202,7 +206,7 @@ static void adopt(void *data, struct spool_key found) {
     struct job_key key = {found.issuer, found.jid};
     struct spool_status status = {0};
     struct error ignored;
-    if (table_find(&workers->by_key, str_bytes(&key, sizeof key)))
+    if (found.issuer < 0 || table_find(&workers->by_key, str_bytes(&key, sizeof key)))
         return;
     spool_status(workers->spool, found, &status, &ignored);
     add(workers, key, WORKER_POLLED);

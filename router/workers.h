@@ -14,6 +14,7 @@ void workers_free(struct workers *workers);
 /* Hands the executor every job in the spool. */
 int workers_adopt(struct workers *workers, struct pump *pump, struct error *err);
 void workers_grains_published(struct workers *workers);
+struct spool *workers_spool(const struct workers *workers);
 /* The id of the master that issued a running job, or 0. */
 int64_t workers_issuer_of(const struct workers *workers, int64_t jid);
 

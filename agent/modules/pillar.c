@@ -1,6 +1,7 @@
 /* pillar: reading it. Lists and maps are handed out as they are, not copied: formulas change them
  * in one template and expect to see that in the next. */
 #include "agent/content.h"
+#include "agent/schedule/agenda.h"
 #include "agent/system/texts.h"
 #include "base/merge.h"
 
@@ -207,7 +208,9 @@ static struct value *pillar_filter_by(struct function_context *ctx, const void *
 static struct value *refresh_pillar(struct function_context *ctx, UNUSED const void *args,
                                     struct error *err) {
     content_scope(ctx)->pillar = NULL;
-    return content_pillar_aged(ctx, PILLAR_RENEWED, err) ? value_bool(ctx->arena, true) : NULL;
+    const struct value *pillar = content_pillar_aged(ctx, PILLAR_RENEWED, err);
+    return pillar && agenda_share_pillar(ctx, pillar, err) == 0 ? value_bool(ctx->arena, true)
+                                                                : NULL;
 }
 
 static const struct arg_spec refresh_spec[] = {

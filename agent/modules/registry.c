@@ -48,6 +48,7 @@
     X(saltutil_master) \
     X(sdb) \
     X(saltutil_sync) \
+    X(schedule) \
     X(service) \
     X(slsutil) \
     X(ssh) \

@@ -5,8 +5,10 @@
 #include "agent/state.h"
 #include "agent/content.h"
 #include "agent/custom/custom.h"
+#include "agent/last_run.h"
 #include "agent/run_lock.h"
 #include "agent/runner.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/merge.h"
 #include "render/high.h"
@@ -116,6 +118,7 @@ struct session {
     struct renderer *renderer;
     struct value *problems;
     bool applies_tree;
+    const struct value *results; /* Of all the states, once they have run. */
 };
 
 /* Returns the function's value, or NULL after adding to the problems. */
@@ -241,6 +244,7 @@ static struct value *run_low(struct session *s, const struct value *low) {
     struct runner_options options = {content_scope(s->ctx)->test,
                                      is_on(s, s->args->failhard, "failhard")};
     struct runner_report report = runner_run(s->ctx, &plan, &options);
+    s->results = report.results;
     /* As in Salt, a run with nothing in it has not done what was asked. */
     s->ctx->retcode = report.failed || !plan.len ? RETCODE_STATE_FAILED : 0;
     return s->args->terse ? only_notable(s->arena, report.results) : report.results;
@@ -256,6 +260,7 @@ static struct value *no_states(struct session *s) {
     value_set_int(result, "__run_num__", 0);
     value_set(results, "no_|-states_|-states_|-None", result);
     s->ctx->retcode = RETCODE_STATE_FAILED;
+    s->results = results;
     return results;
 }
 
@@ -462,7 +467,12 @@ static struct value *run_locked(struct session *s, const char *locker, session_b
     }
     if (locked <= 0)
         return locked ? NULL : s->problems;
+    int64_t started_ms = clock_monotonic_ms();
     struct value *value = run_with_pillar(s, body);
+    if (locker)
+        last_run_record(ctx, &(struct last_run){locker, args->mods, content_scope(ctx)->test,
+                                                clock_monotonic_ms() - started_ms, s->results,
+                                                s->problems});
     if (locks)
         run_lock_release(ctx);
     return value;

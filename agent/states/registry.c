@@ -31,6 +31,7 @@
     X(salt_job_states) \
     X(salt_master_states) \
     X(saltutil_states) \
+    X(schedule_states) \
     X(service_states) \
     X(ssh_auth_states) \
     X(test_states) \

@@ -30,15 +30,15 @@ class Resources:
         assert isinstance(returned, dict), returned
         return sorted(returned.values(), key=lambda state: int(state["__run_num__"]))
 
-    def run(self, function: str, name: object, test: bool = False, **arguments: Any) -> Any:
+    def run(self, function: str, name: object, /, test: bool = False, **arguments: Any) -> Any:
         return self.run_all((function, {"name": name, **arguments}), test=test)[0]
 
-    def unchanged(self, function: str, name: object, **arguments: Any) -> None:
+    def unchanged(self, function: str, name: object, /, **arguments: Any) -> None:
         for test in (True, False):
             state = self.run(function, name, test, **arguments)
             assert (state["result"], state["changes"]) == (True, {}), state
 
-    def converge(self, function: str, name: object, **arguments: Any) -> Any:
+    def converge(self, function: str, name: object, /, **arguments: Any) -> Any:
         """A dry run, a real one that still finds the work, and both again. Gives the changes."""
         state = self.run(function, name, True, **arguments)
         assert state["result"] is None, state
@@ -48,7 +48,7 @@ class Resources:
         self.unchanged(function, name, **arguments)
         return state["changes"]
 
-    def refused(self, function: str, name: object, **arguments: Any) -> str:
+    def refused(self, function: str, name: object, /, **arguments: Any) -> str:
         """The comment of a state that must fail without changes."""
         state = self.run(function, name, **arguments)
         assert (state["result"], state["changes"]) == (False, {}), state
