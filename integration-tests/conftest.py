@@ -25,6 +25,7 @@ def pytest_addoption(parser):
     group.addoption("--chaos-seed", type=int, default=1, help="picks the victims and targets")
     group.addoption("--file-mebibytes", type=int, default=48, help="size of the large file")
     group.addoption("--file-agents", type=int, default=3, help="agents that fetch the large file")
+    group.addoption("--rollout-agents", type=int, default=24, help="agents in the large rollout")
     group.addoption("--soak-seconds", type=float, default=10, help="length of the top's outage")
 
 

@@ -198,7 +198,9 @@ static int give_up(struct job *job) {
         fate = arena_printf(session->arena, "\n%s", cancel_rest(job));
     else if (job->batched)
         fate = arena_printf(session->arena,
-                            "\nThe rollout goes on. To stop it: salt-run jobs.cancel %s", job->jid);
+                            "\nThe rollout goes on.\nTo watch it: salt --watch %s"
+                            "\nTo stop it: salt-run jobs.cancel %s",
+                            job->jid, job->jid);
     if (cause.code != EINTR)
         outcomes_close(&job->reader);
     return error_set_code(session->err, cause.code,

@@ -73,7 +73,8 @@ static bool lane_has_credit(const struct link *link, enum lane lane) {
 /* Live lines share the lane of small results, so that a job's result never overtakes them. They are
  * taken only by a link that is nearly idle, which keeps them out of the way of all else. */
 static bool takes_output(const struct link *link) {
-    return lane_has_credit(link, LANE_BULK) && link->queued_bytes < LINK_OUTPUT_QUEUE_BYTES;
+    size_t ahead = link->queued_bytes + difference(link->sent, link->acknowledged).bytes;
+    return ahead < LINK_OUTPUT_BYTES && lane_has_credit(link, LANE_BULK);
 }
 
 bool link_forward(struct link *link, enum message_type type, struct str encoded) {

@@ -18,7 +18,7 @@ enum {
     LINK_UNREAD_MAX_BYTES = LINK_WINDOW_BYTES + 2 * LINK_FRAME_MAX_BYTES,
     LINK_AGENT_QUEUE_BYTES = 4 << 20,
     LINK_RELAY_QUEUE_BYTES = 64 << 20,
-    LINK_OUTPUT_QUEUE_BYTES = 256 << 10, /* With more queued, live lines are dropped. */
+    LINK_OUTPUT_BYTES = 256 << 10, /* With more queued or in flight, live lines are dropped. */
     LINK_POOL_BYTES = 512 << 20, /* Past this in all links together, large messages are refused. */
 };
 

@@ -117,7 +117,8 @@ void ledger_begin_rollout(struct ledger *ledger, struct job *job, int64_t age_ms
 void ledger_advance(struct ledger *ledger, struct job *job);
 /* Returns when to look again, short of a change in the roster. */
 int64_t ledger_chase_absent(struct ledger *ledger, struct job *job, struct target *target);
-/* Sends a target that made no claim to the back of its line. False if the job has no open queue. */
+/* Sends a target that made no claim to the back of its line. False, unless the job has an open
+ * queue or the fault lies with our own store. */
 bool ledger_requeue(struct ledger *ledger, struct job *job, struct target *target);
 
 /* Gives up the transfer's turn. With `forget`, frees it too. */

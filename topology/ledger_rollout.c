@@ -13,6 +13,7 @@
 enum {
     /* After a restart every path is down, and children take up to 10 s a tier to try again. */
     REJOIN_MS = 30 * 1000,
+    STORE_RECHECK_MS = 1000,
 };
 
 static bool is_queue_open(const struct ledger *ledger, const struct job *job) {
@@ -60,7 +61,7 @@ int64_t ledger_chase_absent(struct ledger *ledger, struct job *job, struct targe
 }
 
 bool ledger_requeue(struct ledger *ledger, struct job *job, struct target *target) {
-    if (!is_queue_open(ledger, job))
+    if (!is_queue_open(ledger, job) && !ledger->stalled)
         return false;
     job->out--;
     rollout_end(job->rollout, target->turn, TURN_UNUSED, ledger->self->now_ms);
@@ -73,7 +74,8 @@ static void take_turn(struct ledger *ledger, struct job *job, struct target *tar
     if (target->state != TARGET_QUEUED)
         return; /* It was cancelled while it stood in line. */
     struct node *node = ledger_node(ledger, target);
-    if (node && node_is_up(node)) {
+    bool is_late = !plan_is_paced(&job->spec.plan) && !is_queue_open(ledger, job);
+    if (node && node_is_up(node) && !is_late) {
         rollout_hold(job->rollout, target->turn);
         ledger_offer(ledger, job, target, node);
         return;
@@ -121,6 +123,11 @@ void ledger_advance(struct ledger *ledger, struct job *job) {
         stop(ledger, job);
     if (job->withdrawn)
         return;
+    if (ledger->stalled) { /* No claim would be heard, so each turn would be wasted. */
+        job->stall_ends_ms = NEVER;
+        ledger_wake_by(ledger, job, ledger->self->now_ms + STORE_RECHECK_MS);
+        return;
+    }
     ledger_wake_soon_after(ledger, job, rollout_tick(job->rollout, ledger->self->now_ms));
     for (struct turn *turn; (turn = rollout_next(job->rollout, job->pending));)
         take_turn(ledger, job, turn->target);

@@ -110,6 +110,20 @@ static void bulk_fills_neither_the_window_nor_the_queue(void **state UNUSED) {
     assert_true(str_ends_with(buf_str(&a->wire), STR("ping")));
 }
 
+static void live_lines_give_way_and_are_not_overtaken(void **state UNUSED) {
+    CLEANUP(side_freep) struct side *a = side_new(true), *b = side_new(true);
+    size_t taken = 0;
+    while (link_forward(&a->link, MESSAGE_OUTPUT, noise(OUTPUT_MAX_BYTES)))
+        taken += OUTPUT_MAX_BYTES;
+    assert_int_equal(taken, LINK_OUTPUT_BYTES);
+    assert_true(link_forward(&a->link, MESSAGE_RESULT, STR("result")));
+    link_flush(&a->link);
+    assert_int_equal(a->link.queued_bytes, 0);
+    drain(a, b);
+    assert_true(str_ends_with(buf_str(&b->heard), STR("result")));
+    assert_true(link_forward(&a->link, MESSAGE_OUTPUT, STR("more")));
+}
+
 static void a_full_pool_still_takes_small_messages(void **state UNUSED) {
     CLEANUP(side_freep) struct side *a = side_new(true);
     a->pool.held_bytes += LINK_POOL_BYTES + 1;
@@ -160,6 +174,7 @@ int main(void) {
         cmocka_unit_test(messages_arrive_whole_and_in_order_within_the_window),
         cmocka_unit_test(small_frames_run_out_of_credit_too),
         cmocka_unit_test(bulk_fills_neither_the_window_nor_the_queue),
+        cmocka_unit_test(live_lines_give_way_and_are_not_overtaken),
         cmocka_unit_test(a_full_pool_still_takes_small_messages),
         cmocka_unit_test(a_result_is_compressed_against_earlier_frames),
         cmocka_unit_test(bad_frames_are_refused),
