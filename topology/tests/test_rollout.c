@@ -153,6 +153,30 @@ static void an_agent_that_is_away_holds_no_place_and_may_come_late(void **state 
     assert_int_equal(peer_count_heard(db, MESSAGE_JOB, NULL), 1);
 }
 
+static void a_claim_just_behind_the_last_failure_gets_no_grant(void **state UNUSED) {
+    CLEANUP(rig_freep) struct rig *rig = rig_new(test_identity(0), "top/", (struct policy){0});
+    struct peer *relay = rig_join_child(rig, test_identity(1), "eu/");
+    peer_send_node(relay, "web", WEB, "", (struct card){0});
+    peer_send_node(relay, "db", DB, "", (struct card){0});
+    rig_issue(rig, (struct job_spec){.jid = 1, .plan = {.batch = 2, .stop_at = 1}}, "db", "web");
+    say(relay, DB, "db", MESSAGE_CLAIM, 7);
+
+    CLEANUP(buf_free) struct buf frame = {0};
+    const struct identity *agents[] = {DB, WEB};
+    int64_t top = rig->core->self.id;
+    struct note notes[] = {{MESSAGE_RESULT, top, STR("db"), .jid = 1, .number = 1},
+                           {MESSAGE_CLAIM, top, STR("web"), .jid = 1, .number = 7}};
+    for (size_t i = 0; i < COUNT_OF(notes); i++) {
+        struct key pair;
+        identity_pair_key(agents[i], &test_identity(0)->public_key, &pair);
+        note_seal(&frame, &notes[i], &pair, false);
+    }
+    peer_send_bytes(relay, buf_str(&frame));
+    assert_int_equal(rig->core->self.refused, 0);
+    assert_int_equal(rig_count_entries(rig, JOURNAL_GRANTED), 1);
+    assert_int_equal(rig_count_entries(rig, JOURNAL_NOT_DELIVERED), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_limit_is_passed_and_no_place_is_wasted),
@@ -160,6 +184,7 @@ int main(void) {
         cmocka_unit_test(the_silent_count_against_the_budget_until_they_answer),
         cmocka_unit_test(a_full_disk_pauses_a_rollout),
         cmocka_unit_test(an_agent_that_is_away_holds_no_place_and_may_come_late),
+        cmocka_unit_test(a_claim_just_behind_the_last_failure_gets_no_grant),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
