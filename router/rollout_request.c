@@ -77,9 +77,9 @@ static void keep_subset(struct selection *selection, size_t count, struct rng *r
     for (size_t i = 0; i < selection->len; i++)
         if (node_is_up(selection->nodes[i]))
             swap(selection->nodes, up++, i);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && i < selection->len; i++)
         swap(selection->nodes, i, i + rng_below(rng, (i < up ? up : selection->len) - i));
-    selection->len = count;
+    selection->len = MIN(count, selection->len);
 }
 
 static int64_t count_or_share(int64_t count, int64_t percent, int64_t targets) {
@@ -117,7 +117,7 @@ int rollout_request_read(const struct value *fields, struct rng *rng, struct sel
     for (enum field field = 0; field < FIELD_COUNT; field++)
         if (read_field(fields, field, &given[field], err) < 0)
             return -1;
-    if (given[SUBSET] > 0 && (size_t)given[SUBSET] < selection->len)
+    if (given[SUBSET] > 0)
         keep_subset(selection, (size_t)given[SUBSET], rng);
     int64_t targets = (int64_t)selection->len;
     *plan = (struct rollout_plan){
