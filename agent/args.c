@@ -160,6 +160,7 @@ static const char *convert(struct arena *arena, enum arg_type type, struct value
 /* A call while its values are being sorted into rows. */
 struct binding {
     struct arena *arena;
+    const struct arg_spec *spec;
     struct arg_rows rows;
     struct value **given; /* One for each row. */
     struct value *varargs, *extra_keywords;
@@ -187,14 +188,21 @@ static bool has_name(const struct arg_spec *row, struct str name) {
     return str_is(name, row->name) || (row->alias && str_is(name, row->alias));
 }
 
+const char *args_describe_unknown(struct arena *arena, const struct arg_spec *spec,
+                                  struct str name) {
+    CLEANUP(arena_freep) struct arena *scratch = arena_new();
+    struct arg_rows rows = args_rows(scratch, spec);
+    struct nearest nearest = {.given = name};
+    for (size_t i = 0; i < rows.len; i++)
+        if (rows.items[i].type < ARG_VARARGS)
+            nearest_offer(&nearest, rows.items[i].name);
+    return arena_printf(arena, "there is no argument '%.200s'.%s", name.data,
+                        nearest_hint(&nearest, scratch));
+}
+
 static int take_unknown(struct binding *binding, struct str name, struct value *warnings,
                         struct error *err) {
-    struct nearest nearest = {.given = name};
-    for (size_t i = 0; i < binding->rows.len; i++)
-        if (binding->rows.items[i].type < ARG_VARARGS)
-            nearest_offer(&nearest, binding->rows.items[i].name);
-    const char *text = arena_printf(binding->arena, "there is no argument '%.200s'.%s", name.data,
-                                    nearest_hint(&nearest, binding->arena));
+    const char *text = args_describe_unknown(binding->arena, binding->spec, name);
     if (!warnings)
         return error_set_code(err, EINVAL, "%s", text);
     value_append(warnings, value_text(binding->arena, text));
@@ -255,7 +263,7 @@ void *args_bind(struct arena *arena, const struct arg_spec *spec, const struct v
                 const struct value *keywords, struct value *warnings, struct error *err) {
     /* A state run binds thousands of long tables, whose copies must not pile up in the job. */
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
-    struct binding binding = {arena, .rows = args_rows(scratch, spec)};
+    struct binding binding = {arena, spec, .rows = args_rows(scratch, spec)};
     binding.given = arena_array(scratch, binding.rows.len + 1, sizeof *binding.given);
     for (size_t i = 0; i < binding.rows.len; i++) {
         if (binding.rows.items[i].type == ARG_VARARGS)

@@ -109,6 +109,9 @@ struct arg_rows {
 };
 struct arg_rows args_rows(struct arena *arena, const struct arg_spec *spec);
 
+/* Says that `spec` has no such argument, with the nearest match. `name` is terminated. */
+const char *args_describe_unknown(struct arena *arena, const struct arg_spec *spec,
+                                  struct str name);
 /* Whether a positional value can fill this row, if no ARG_VARARGS comes before it. */
 bool args_is_positional(const struct arg_spec *row);
 /* The truth of `value` as ARG_BOOL has it. */

@@ -1,6 +1,7 @@
 #include "agent/states/file/common.h"
 
 #include "agent/fs/tree.h"
+#include "agent/guard.h"
 #include "agent/system/texts.h"
 #include "base/merge.h"
 #include "base/process.h"
@@ -126,11 +127,22 @@ const struct arg_spec templating_spec[] = {
     {0},
 };
 
+void templating_warn_unused(struct state *state, const struct templating *templating,
+                            const struct arg_spec *spec) {
+    for (size_t i = 0; i < templating->others->map.len; i++) {
+        struct str name = args_as_str(state->arena, templating->others->map.entries[i].key);
+        if (!guard_takes(name.data))
+            state_warn(state, "%s", args_describe_unknown(state->arena, spec, name));
+    }
+}
+
 const char *templating_engine(struct arena *arena, const struct value *template) {
     return value_truthy(template) ? args_as_str(arena, template).data : NULL;
 }
 
 struct value *templating_variables(const struct templating *templating, struct value *variables) {
+    if (templating->others)
+        merge_shallow(variables, templating->others);
     if (templating->defaults)
         merge_shallow(variables, templating->defaults);
     if (templating->context)

@@ -39,10 +39,20 @@ int file_state_parent(struct arena *arena, const char *path, bool make, struct a
 
 struct templating {
     struct value *context, *defaults;
+    struct value *others; /* Filled by TEMPLATING_OTHERS. Else NULL. */
 };
 extern const struct arg_spec templating_spec[];
 
+/* The last row for a state whose template also sees the arguments that the state has no use for.
+ * Formulas rely on that, most often by indenting the members of `context` too little. */
+#define TEMPLATING_OTHERS(owner)                                                                   \
+    ARG_AS("variables", owner, templating.others, ARG_KEYWORDS,                                    \
+           "Any other argument is a variable for the template.")
+/* With no template to take those, warns of each as unknown to `spec`. */
+void templating_warn_unused(struct state *state, const struct templating *templating,
+                            const struct arg_spec *spec);
+
 /* The engine that a `template` argument names: NULL if it is absent or false. */
 const char *templating_engine(struct arena *arena, const struct value *template);
-/* Lays `defaults` and then `context` over the map `variables`, and returns it. */
+/* Lays `others`, `defaults` and then `context` over the map `variables`, and returns it. */
 struct value *templating_variables(const struct templating *templating, struct value *variables);

@@ -45,6 +45,7 @@ static const struct arg_spec managed_spec[] = {
     ARG_INCLUDE(struct managed_args, options, place_options_spec),
     ARG_REFUSE("attrs"),
     ARG_REFUSE("selinux"),
+    TEMPLATING_OTHERS(struct managed_args),
     {0},
 };
 
@@ -159,6 +160,8 @@ static int take_content(struct state *state, const struct managed_args *args, bo
 
 static int managed_inspect(struct state *state, const void *raw, struct error *err) {
     const struct managed_args *args = raw;
+    if (!value_truthy(args->template))
+        templating_warn_unused(state, &args->templating, managed_spec);
     const char *path = file_state_path(state, err);
     int mode;
     bool keep_mode;

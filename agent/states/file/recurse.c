@@ -40,6 +40,7 @@ static const struct arg_spec recurse_spec[] = {
     ARG_INCLUDE(struct recurse_args, options, place_options_spec),
     ARG_IGNORE("keep_source"),
     ARG_IGNORE("sym_mode"),
+    TEMPLATING_OTHERS(struct recurse_args),
     {0},
 };
 
@@ -227,6 +228,8 @@ static int inspect_all(struct mirror *mirror, struct error *err) {
 
 static int recurse_inspect(struct state *state, const void *raw, struct error *err) {
     const struct recurse_args *args = raw;
+    if (!value_truthy(args->template))
+        templating_warn_unused(state, &args->templating, recurse_spec);
     if (args->mode)
         return error_set(err, "file.recurse takes file_mode and dir_mode, not 'mode'");
     struct mirror *mirror = state->plan = arena_alloc(state->arena, sizeof *mirror);
