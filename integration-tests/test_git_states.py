@@ -141,3 +141,14 @@ def test_https_password_is_sent_but_not_kept(resources, local, origin, tmp_path)
             server.shutdown()
     assert "wrong" not in comment
     assert "sesame" not in (target / ".git/config").read_text()
+
+
+def test_checkout_switches_and_makes_branches(local, origin):
+    assert "topic" in local.call("git.checkout", origin, "opts=-b topic")
+    commit(origin, "two")
+    (origin / "v").write_text("edited")
+    assert local.salt_call("git.checkout", origin, "main").code == 1
+    assert local.call("git.current_branch", origin) == "topic"
+    local.call("git.checkout", origin, "main", "force=True")
+    assert (origin / "v").read_text() == "one"
+    assert "give `rev`" in local.salt_call("git.checkout", origin).text

@@ -160,3 +160,13 @@ def test_versions_are_ordered_as_the_managers_do(resources, local, family):
     calls = "".join(f" {{{{ salt.pkg.version_cmp(*{json.dumps(pair)}) }}}}" for pair in pairs)
     (resources.files / "v.sls").write_text(f"v:\n  test.nop:\n    - name: '{calls}'\n")
     assert local.call("state.show_low_sls", "v")[0]["name"].split() == expected.split()
+
+
+@pytest.mark.slow
+@pytest.mark.sandboxed
+@pytest.mark.parametrize("manager", ["deb"], indirect=True)
+def test_env_reaches_the_manager(manager, resources):
+    hook = 'DPkg::Pre-Invoke {"echo $BASE >/srv/seen";};'
+    Path("/etc/apt/apt.conf.d/hook").write_text(hook)
+    resources.converge("pkg.installed", "tb", env=[{"BASE": "/opt/tb"}])
+    assert Path("/srv/seen").read_text() == "/opt/tb\n"

@@ -4,7 +4,8 @@
 struct git_args {
     const char *cwd, *url, *rev;
     struct git_access access;
-    bool is_short;
+    struct value *opts;
+    bool is_short, force;
 };
 
 #define CWD ARG(struct git_args, cwd, ARG_ABS_PATH, "The repository.", .required = true)
@@ -21,6 +22,45 @@ static const struct arg_spec revision_spec[] = {
     ACCESS,
     {0},
 };
+
+static const struct arg_spec checkout_spec[] = {
+    CWD,
+    ARG(struct git_args, rev, ARG_TEXT, "The branch or revision. Only -b or -B can do without."),
+    ARG(struct git_args, force, ARG_BOOL, "Throw away changes that are in the way."),
+    ARG(struct git_args, opts, ARG_ANY, "More options for git checkout: a line, or a list."),
+    ARG_REFUSE("git_opts"),
+    ACCESS,
+    {0},
+};
+
+static struct value *checkout(struct function_context *ctx, const void *raw, struct error *err) {
+    const struct git_args *args = raw;
+    const struct value *opts = value_truthy(args->opts) ? args->opts : value_list(ctx->arena);
+    if (opts->type != VALUE_LIST)
+        opts = command_split(ctx->arena, args_as_str(ctx->arena, opts), err);
+    struct git git;
+    if (!opts || git_check_name(args->rev, "a revision", err) < 0 ||
+        git_open(&git, ctx, args->cwd, NULL, &args->access, err) < 0)
+        return NULL;
+    struct program *program = git_program(&git, "checkout");
+    program_add_if(program, args->force, "--force");
+    bool makes_branch = false;
+    for (size_t i = 0; i < opts->list.len; i++) {
+        const char *word = args_as_str(ctx->arena, opts->list.items[i]).data;
+        makes_branch |= strcmp(word, "-b") == 0 || strcmp(word, "-B") == 0;
+        program_add(program, word, NULL);
+    }
+    if (!args->rev && !makes_branch) {
+        error_format(err, 0, "give `rev`, or else -b or -B in `opts`");
+        return NULL;
+    }
+    program_add_if(program, args->rev, args->rev);
+    if (git_finish(program, err) < 0)
+        return NULL;
+    /* Git tells of the switch on its standard error. */
+    const char *said = program->result.out->str.data, *told = program->result.err->str.data;
+    return value_printf(ctx->arena, "%s%s%s", told, *said && *told ? "\n" : "", said);
+}
 
 static struct value *revision(struct function_context *ctx, const void *raw, struct error *err) {
     const struct git_args *args = raw;
@@ -120,6 +160,7 @@ static struct value *config_unset(struct function_context *ctx, const void *raw,
 
 const struct function_def git_functions[] = {
     {"git.clone", make_clone, clone_spec, .doc = "Clone a repository into the folder `cwd`."},
+    {"git.checkout", checkout, checkout_spec, .doc = "Switch to a branch or a revision."},
     {"git.revision", revision, revision_spec, .doc = "Return the id of a revision."},
     {"git.current_branch", current_branch, folder_spec,
      .doc = "Return the branch that is checked out, or HEAD."},

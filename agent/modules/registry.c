@@ -16,6 +16,7 @@
     X(cp_list) \
     X(cp_receive) \
     X(disk) \
+    X(dns_serial) \
     X(environ) \
     X(file_change) \
     X(file_find) \

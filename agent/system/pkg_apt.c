@@ -80,6 +80,7 @@ static struct program *apt(struct function_context *ctx, const char *name,
     program_set_env(program, "APT_LISTBUGS_FRONTEND", "none");
     program_set_env(program, options->force_conf_new ? "UCF_FORCE_CONFFNEW" : "UCF_FORCE_CONFFOLD",
                     "1");
+    program_merge_env(program, options->env);
     if (options->fromrepo && *options->fromrepo)
         program_add(program, "-t", options->fromrepo, NULL);
     return program;

@@ -7,7 +7,7 @@
 struct pkg_options {
     const char *fromrepo;
     struct arg_texts enablerepo, disablerepo, disableexcludes, setopt;
-    struct value *refresh, *ignore_epoch;
+    struct value *refresh, *ignore_epoch, *env;
     int64_t cache_valid_time;
     bool skip_verify, install_recommends, only_upgrade, reinstall, allow_updates, update_holds;
     bool dist_upgrade, force_conf_new;

@@ -75,6 +75,7 @@ static void add_each(struct program *program, const char *option, struct arg_tex
 static struct program *dnf(struct function_context *ctx, const struct pkg_options *options) {
     struct program *program =
         program_new(ctx, program_exists("dnf") ? "dnf" : "yum", "-q", "-y", NULL);
+    program_merge_env(program, options->env);
     if (options->fromrepo && *options->fromrepo) {
         program_add(program, "--disablerepo=*",
                     arena_printf(ctx->arena, "--enablerepo=%s", options->fromrepo), NULL);

@@ -24,6 +24,7 @@ const struct arg_spec pkg_options_spec[] = {
     OPTION(disablerepo, ARG_TEXTS, "For dnf: repositories to leave out."),
     OPTION(disableexcludes, ARG_TEXTS, "For dnf: whose excludes to lift: all, main or a name."),
     OPTION(setopt, ARG_TEXTS, "For dnf: settings as KEY=VALUE."),
+    OPTION(env, ARG_MAP, "Variables for the package manager and the packages' scripts."),
     ARG_IGNORE("saltenv"),
     ARG_IGNORE("skip_suggestions"),
     ARG_IGNORE("normalize"),
@@ -38,7 +39,6 @@ const struct arg_spec pkg_options_spec[] = {
     ARG_REFUSE("minimal"),
     ARG_REFUSE("security"),
     ARG_REFUSE("exclude"),
-    ARG_REFUSE("env"),
     {0},
 };
 

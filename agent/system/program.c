@@ -65,6 +65,13 @@ static const char *name_of(const struct program *program) {
     return program->words->list.items[0]->str.data;
 }
 
+void program_merge_env(struct program *program, const struct value *env) {
+    struct arena *arena = program->ctx->arena;
+    for (size_t i = 0; env && i < env->map.len; i++)
+        program_set_env(program, args_as_str(arena, env->map.entries[i].key).data,
+                        args_as_str(arena, env->map.entries[i].value).data);
+}
+
 int program_try(struct program *program, struct error *err) {
     if (command_run(program->ctx, program->words, &program->options, &program->result, err) < 0)
         return -1;

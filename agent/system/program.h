@@ -19,6 +19,8 @@ void program_add_if(struct program *program, bool condition, const char *word);
 /* Adds `option` and `value` as two words, unless `value` is NULL. */
 void program_add_option(struct program *program, const char *option, const char *value);
 void program_set_env(struct program *program, const char *name, const char *value);
+/* The same for each entry of the map `env`, which may be NULL. */
+void program_merge_env(struct program *program, const struct value *env);
 
 /* Returns the exit code, or -1 if the program did not start or was killed. */
 int program_try(struct program *program, struct error *err);
