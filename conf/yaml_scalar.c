@@ -40,15 +40,18 @@ static bool parse_word(struct str text, struct value *out) {
         {{"-.inf", "-.Inf", "-.INF"}, VALUE_FLOAT, -INFINITY},
         {{".nan", ".NaN", ".NAN"}, VALUE_FLOAT, NAN},
     };
-    for (size_t i = 0; text.len <= 5 && i < 3 * COUNT_OF(words); i++) {
-        const char *spelling = words[i / 3].spellings[i % 3];
-        if ((text.len && *text.data != *spelling) || !str_is(text, spelling))
+    for (size_t i = 0; text.len <= 5 && i < COUNT_OF(words); i++) {
+        const char *const *spellings = words[i].spellings;
+        /* Every short key comes this way, and its first letter rules out most rows. */
+        if ((text.len && (*text.data | 0x20) != (*spellings[1] | 0x20)) ||
+            !(str_is(text, spellings[0]) || str_is(text, spellings[1]) ||
+              str_is(text, spellings[2])))
             continue;
-        *out = (struct value){.type = words[i / 3].type};
+        *out = (struct value){.type = words[i].type};
         if (out->type == VALUE_FLOAT)
-            out->real = words[i / 3].meaning;
+            out->real = words[i].meaning;
         else
-            out->boolean = words[i / 3].meaning != 0;
+            out->boolean = words[i].meaning != 0;
         return true;
     }
     return false;

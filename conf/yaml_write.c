@@ -75,20 +75,28 @@ static void add_float(struct buf *out, double real) {
     buf_printf(out, "%.*s%s%s", mantissa, text, strchr(text, '.') ? "" : ".0", text + mantissa);
 }
 
+static bool is_printable_ascii(struct str s) {
+    size_t len = 0;
+    while (len < s.len && s.data[len] >= ' ' && s.data[len] < 0x7f)
+        len++;
+    return len == s.len;
+}
+
 static void write_scalar(struct writer *writer, const struct value *value) {
     CLEANUP(buf_free) struct buf text = {0};
     yaml_scalar_style_t quotes = preferred_quotes(writer->style);
-    bool is_text = value->type == VALUE_STR;
+    bool is_text = value->type == VALUE_STR, is_ready = is_text && is_printable_ascii(value->str);
     if (value->type == VALUE_FLOAT)
         add_float(&text, value->real);
     else if (!is_text)
         json_add(&text, value, NULL);
-    else if (make_valid(&text, value->str))
+    else if (!is_ready && make_valid(&text, value->str))
         quotes = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     bool may_be_plain = !is_text || !yaml_scalar_needs_quotes(value->str);
-    emit(writer, yaml_scalar_event_initialize(
-                     &writer->event, NULL, NULL, (const yaml_char_t *)buf_text(&text),
-                     (int)MIN(text.len, INT_MAX), may_be_plain, is_text, quotes));
+    struct str bytes = is_ready ? value->str : buf_str(&text);
+    emit(writer,
+         yaml_scalar_event_initialize(&writer->event, NULL, NULL, (const yaml_char_t *)bytes.data,
+                                      (int)MIN(bytes.len, INT_MAX), may_be_plain, is_text, quotes));
 }
 
 static bool is_container(const struct value *value) {
