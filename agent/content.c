@@ -243,9 +243,13 @@ struct renderer *content_renderer(struct function_context *ctx, struct error *er
     return content->renderer = renderer_new(ctx->arena, &host);
 }
 
+bool content_has_engine(const char *engine) {
+    return strcmp(engine, "jinja") == 0 || strcmp(engine, "py") == 0;
+}
+
 int content_render(struct function_context *ctx, const char *engine,
                    const struct render_input *input, struct str *text, struct error *err) {
-    if (strcmp(engine, "jinja") != 0 && strcmp(engine, "py") != 0)
+    if (!content_has_engine(engine))
         return error_set(err, "there is no template engine '%s'; there are jinja and py", engine);
     struct renderer *renderer = content_renderer(ctx, err);
     struct render_input placed = *input;

@@ -84,3 +84,4 @@ struct renderer *content_renderer(struct function_context *ctx, struct error *er
  *     int found = content_render(ctx, args->template, &input, &text, err); */
 int content_render(struct function_context *ctx, const char *engine,
                    const struct render_input *input, struct str *text, struct error *err);
+bool content_has_engine(const char *engine);

@@ -36,17 +36,22 @@ static int64_t server_id(const char *id) {
     return (hash[28] & 0x7f) << 24 | hash[29] << 16 | hash[30] << 8 | hash[31];
 }
 
+struct value *grains_salt_version(struct arena *arena) {
+    struct value *version = value_list(arena);
+    value_append(version, value_int(arena, SALT_MAJOR));
+    value_append(version, value_int(arena, SALT_MINOR));
+    return version;
+}
+
 static void add_agent(const struct probe *probe, const struct conf *conf) {
-    struct value *grains = probe->grains, *version = value_list(probe->arena);
+    struct value *grains = probe->grains;
     const struct value *master = value_get(conf->settings, "master");
     value_set_text(grains, "id", conf->id);
     value_set_int(grains, "server_id", server_id(conf->id));
     if (master)
         value_set(grains, "master", value_copy(probe->arena, master));
-    value_append(version, value_int(probe->arena, SALT_MAJOR));
-    value_append(version, value_int(probe->arena, SALT_MINOR));
     value_set(grains, "saltversion", value_printf(probe->arena, "%d.%d", SALT_MAJOR, SALT_MINOR));
-    value_set(grains, "saltversioninfo", version);
+    value_set(grains, "saltversioninfo", grains_salt_version(probe->arena));
     value_set_text(grains, "mangroveversion", MANGROVE_VERSION);
 }
 

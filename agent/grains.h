@@ -9,6 +9,9 @@ struct value *grains_collect(struct arena *arena, const struct conf *conf, struc
 /* Collects them again for a running job, whose agent then does so too. */
 int grains_reload(struct function_context *ctx, struct error *err);
 
+/* The grain saltversioninfo: a list of integers. */
+RETURNS_NONNULL struct value *grains_salt_version(struct arena *arena);
+
 /* Locks the `grains` file against other editors, until the returned descriptor is closed. */
 int grains_file_lock(const struct conf *conf, struct error *err);
 /* The file's map, which is empty if there is no file. */

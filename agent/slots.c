@@ -67,6 +67,11 @@ static bool is_slot(const struct value *value) {
     return value->type == VALUE_STR && str_starts_with(value->str, STR(SLOT_PREFIX));
 }
 
+struct str slots_function(const struct value *value) {
+    const char *call = is_slot(value) ? value->str.data + strlen(SLOT_PREFIX) : "";
+    return str_trim(str_bytes(call, strcspn(call, "(")));
+}
+
 static size_t member_count(const struct value *value) {
     return value->type == VALUE_MAP    ? value->map.len
            : value->type == VALUE_LIST ? value->list.len

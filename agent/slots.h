@@ -6,3 +6,5 @@
 /* Returns `value` with each slot in it replaced by its result, or NULL. Changes nothing in place:
  * containers that hold a slot are copied. */
 struct value *slots_fill(struct function_context *ctx, struct value *value, struct error *err);
+/* The name of the function that `value` calls. Empty if it is no slot. */
+struct str slots_function(const struct value *value);

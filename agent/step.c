@@ -77,7 +77,8 @@ struct attempt {
 struct state_result step_verdict(struct arena *arena, const struct plan_step *step,
                                  enum state_verdict verdict, const char *comment) {
     return (struct state_result){verdict, value_text(arena, step->name), value_map(arena),
-                                 value_list(arena), .comment = arena_str(arena, str_of(comment)).data};
+                                 value_list(arena),
+                                 .comment = arena_str(arena, str_of(comment)).data};
 }
 
 static bool is_common(const char *name) {
@@ -85,6 +86,10 @@ static bool is_common(const char *name) {
         if (spec->name[0] == name[0] && strcmp(spec->name, name) == 0)
             return true;
     return false;
+}
+
+bool step_takes(const char *argument, bool is_guarded) {
+    return is_common(argument) || (is_guarded && guard_takes(argument));
 }
 
 /* Deals the arguments out to the module, to us, or to both. */
@@ -95,7 +100,7 @@ static int bind_common(struct attempt *a, struct error *err) {
     for (size_t i = 0; i < a->arguments->map.len; i++) {
         struct value_entry entry = a->arguments->map.entries[i];
         const char *name = entry.key->type == VALUE_STR ? entry.key->str.data : "";
-        bool common = is_common(name), claimed = common || (is_guarded && guard_takes(name));
+        bool common = is_common(name), claimed = step_takes(name, is_guarded);
         if (common)
             value_put(ours, entry.key, entry.value);
         if (!claimed || state_takes(a->call.def, name) || (!common && state_takes_any(a->call.def)))

@@ -16,3 +16,5 @@ struct step_result step_run(struct function_context *ctx, const struct plan_step
 /* A result with no changes. */
 struct state_result step_verdict(struct arena *arena, const struct plan_step *step,
                                  enum state_verdict verdict, const char *comment);
+/* Whether any state takes this argument, given that it has a guard or has none. */
+bool step_takes(const char *argument, bool is_guarded);

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/utf8.h"
+#include "conf/setting.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,6 +72,12 @@ static void show_warning(void *cli, const char *text) {
 
 static void flush_output(void *cli) {
     output_flush(&((struct cli *)cli)->out);
+}
+
+bool cli_is_configured(struct cli *cli, enum conf_kind kind) {
+    const char *path =
+        arena_printf(cli->arena, "%s/%s", cli->general.config_dir, setting_file_name(kind));
+    return access(path, F_OK) == 0 || access(arena_printf(cli->arena, "%s.d", path), F_OK) == 0;
 }
 
 int cli_start(struct cli *cli, enum conf_kind kind) {

@@ -58,6 +58,8 @@ const char *cli_config_dir(const struct cli *cli);
 /* A job's return code as an exit code. One that does not fit in a byte still means failure. */
 int exit_code_of(int64_t retcode);
 
+/* Whether the config folder holds that file, or its ".d" folder. */
+bool cli_is_configured(struct cli *cli, enum conf_kind kind);
 /* Loads the config, and opens the log and the output. */
 int cli_start(struct cli *cli, enum conf_kind kind);
 /* One line on standard error, after whatever was printed so far. */

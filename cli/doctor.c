@@ -3,16 +3,9 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 
-#include <unistd.h>
-
 enum {
     TEXT_COLUMN = 20
 };
-
-static bool is_configured(struct cli *cli, const char *file) {
-    const char *path = arena_printf(cli->arena, "%s/%s", cli->general.config_dir, file);
-    return access(path, F_OK) == 0 || access(arena_printf(cli->arena, "%s.d", path), F_OK) == 0;
-}
 
 static void add_paragraph(struct output *out, const struct value *text) {
     CLEANUP(buf_free) struct buf harmless = {0};
@@ -79,7 +72,8 @@ static int run_doctor(struct cli *cli) {
     if (output_check(&cli->out.options, &cli->err) < 0)
         return cli_fail_with(cli, EXIT_USAGE);
     log_to_console(LOG_LEVEL_WARNING);
-    bool is_master = is_configured(cli, "master"), is_agent = is_configured(cli, "minion");
+    bool is_master = cli_is_configured(cli, CONF_MASTER),
+         is_agent = cli_is_configured(cli, CONF_MINION);
     if (!is_master && !is_agent)
         return error_set(&cli->err, "%s holds neither a master nor a minion file; -c names another",
                          cli->general.config_dir);

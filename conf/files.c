@@ -17,6 +17,7 @@ struct reading {
     struct value *warned; /* A set of keys. */
     struct error *err;
     bool *skipped;
+    const struct conf_critic *critic; /* Or NULL. */
 };
 
 static bool skips(const struct reading *reading) {
@@ -31,7 +32,9 @@ static bool is_wanted(const struct reading *reading, const char *key) {
 }
 
 static void warn_ignored(struct reading *reading, const char *path, struct value *key) {
-    if (value_find(reading->warned, key))
+    if (reading->critic)
+        reading->critic->hear(reading->critic->data, path, key, NULL);
+    if (reading->critic || value_find(reading->warned, key))
         return;
     value_put(reading->warned, key, key);
     if (setting_find(key->str))
@@ -76,9 +79,13 @@ static int check_entries(struct reading *reading, const char *path, struct value
                          map->line, value_type_name(map));
     for (size_t i = 0; i < map->map.len; i++) {
         const struct value *key = map->map.entries[i].key;
-        if (key->type == VALUE_STR && is_wanted(reading, key->str.data) &&
-            check_entry(reading, path, &map->map.entries[i]) < 0)
+        if (key->type != VALUE_STR || !is_wanted(reading, key->str.data) ||
+            check_entry(reading, path, &map->map.entries[i]) == 0)
+            continue;
+        if (!reading->critic)
             return error_wrap(reading->err, "%s:%u: %s", path, key->line, key->str.data);
+        reading->critic->hear(reading->critic->data, path, key, reading->err->text);
+        map->map.entries[i].value = value_null(reading->arena);
     }
     return 0;
 }
@@ -174,22 +181,33 @@ static int include(struct reading *reading, const char *file, const struct value
     return 0;
 }
 
-struct value *conf_files_read(struct arena *arena, enum conf_kind kind, const char *folder,
-                              const char *const *only, bool *skipped, struct error *err) {
-    struct reading reading = {arena, kind, only, value_map(arena), err, NULL};
-    reading.skipped = skipped;
+static struct value *read_all(struct reading *reading, const char *folder) {
+    struct arena *arena = reading->arena;
+    enum conf_kind kind = reading->kind;
     const char *path = arena_printf(arena, "%s/%s", folder, setting_file_name(kind));
-    struct value *map = read_file(&reading, path, false);
+    struct value *map = read_file(reading, path, false);
     if (!map)
         return NULL;
     const struct value *named = value_get(map, "include"),
                        *usual = value_get(map, "default_include");
     if (!usual) {
         const struct setting *row = setting_find(STR("default_include"));
-        usual = setting_check(arena, row, setting_default(arena, row, kind), err);
+        usual = setting_check(arena, row, setting_default(arena, row, kind), reading->err);
     }
-    if (include(&reading, path, usual, false, map, 0) < 0 ||
-        include(&reading, path, named, true, map, 0) < 0)
+    if (include(reading, path, usual, false, map, 0) < 0 ||
+        include(reading, path, named, true, map, 0) < 0)
         return NULL;
     return map;
+}
+
+struct value *conf_files_read(struct arena *arena, enum conf_kind kind, const char *folder,
+                              const char *const *only, bool *skipped, struct error *err) {
+    struct reading reading = {arena, kind, only, value_map(arena), .err = err};
+    reading.skipped = skipped;
+    return read_all(&reading, folder);
+}
+
+struct value *conf_files_review(struct arena *arena, enum conf_kind kind, const char *folder,
+                                const struct conf_critic *critic, struct error *err) {
+    return read_all(&(struct reading){arena, kind, .err = err, .critic = critic}, folder);
 }

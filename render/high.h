@@ -25,6 +25,8 @@ void high_verify(const struct value *high, struct value *problems);
 void high_resolve(struct arena *arena, struct value *high, struct value *problems);
 /* The "low data": a list with a flat map for each state, by `order`, with `names` spread out. */
 RETURNS_NONNULL struct value *high_to_low(struct arena *arena, const struct value *high);
+/* Whether a key of the low data goes to the step, and is not the compiler's own. */
+bool high_is_argument(const struct value *key);
 
 /* For keys such as "__sls__", which are no ID, module or argument. */
 static inline bool high_is_private(const struct value *key) {

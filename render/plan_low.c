@@ -10,7 +10,7 @@ struct linker {
     struct state_index *index; /* NULL until a requisite needs it. */
 };
 
-static bool is_argument(const struct value *key) {
+bool high_is_argument(const struct value *key) {
     return !high_is_private(key) && !requisite_named(key) && !value_is_text(key, "state") &&
            !value_is_text(key, "fun") && !value_is_text(key, "name") &&
            !value_is_text(key, "order");
@@ -25,7 +25,7 @@ static void add_step(struct plan *plan, const struct value *low) {
                              .arguments = value_map(plan->arena)};
     step.id = value_get_text(low, "__id__", step.name);
     for (size_t i = 0; i < low->map.len; i++)
-        if (is_argument(low->map.entries[i].key))
+        if (high_is_argument(low->map.entries[i].key))
             value_put(step.arguments, low->map.entries[i].key, low->map.entries[i].value);
     plan_add_step(plan, &step);
 }

@@ -156,6 +156,10 @@ static struct jinja *engine(struct environment *env, bool for_sls, struct error 
     return *jinja = jinja_new(env->renderer->arena, &options, &host);
 }
 
+const struct jinja *renderer_jinja(struct renderer *renderer, bool for_sls, struct error *err) {
+    return engine(environment_named(renderer, "base"), for_sls, err);
+}
+
 static void set_respelled(struct value *map, const char *key, struct str folder, char separator) {
     struct value *value = value_str(map->map.arena, folder);
     for (char *slash = (char *)value->str.data; (slash = strchr(slash, '/')); slash++)
@@ -281,12 +285,20 @@ static int run_text(struct passage *passage, UNUSED struct error *err) {
     return 0;
 }
 
+static const struct {
+    const char *name;
+    int (*run)(struct passage *, struct error *);
+} stages[] = {{"jinja", run_jinja}, {"yaml", run_yaml}, {"json", run_json},
+              {"text", run_text},   {"py", run_python}, {"gpg", run_gpg}};
+
+bool renderer_has_stage(struct str name) {
+    for (size_t i = 0; i < COUNT_OF(stages); i++)
+        if (str_is(name, stages[i].name))
+            return true;
+    return false;
+}
+
 static int run_stage(struct passage *passage, struct str name, struct error *err) {
-    static const struct {
-        const char *name;
-        int (*run)(struct passage *, struct error *);
-    } stages[] = {{"jinja", run_jinja}, {"yaml", run_yaml}, {"json", run_json},
-                  {"text", run_text},   {"py", run_python}, {"gpg", run_gpg}};
     const char *path = passage->source->path.data;
     if (passage->data && !str_is(name, "gpg"))
         return error_set(err, "%s: the renderer '%.*s' cannot follow one that yields data", path,
@@ -299,16 +311,23 @@ static int run_stage(struct passage *passage, struct str name, struct error *err
         STR_ARG(name));
 }
 
-static struct str choose_pipeline(const struct passage *passage) {
-    const struct value *settings = passage->env->renderer->host.settings;
+struct str renderer_pipeline(const struct value *settings, const char *given, struct str text) {
     struct str pipeline =
-        str_of(passage->input->pipeline ? passage->input->pipeline
-                                        : value_get_text(settings, "renderer", "jinja|yaml"));
-    if (has_shebang(passage->text))
-        pipeline = str_trim(str_slice(passage->text, 2, first_line_len(passage->text)));
+        str_of(given ? given : value_get_text(settings, "renderer", "jinja|yaml"));
+    if (has_shebang(text))
+        pipeline = str_trim(str_slice(text, 2, first_line_len(text)));
     if (str_is(pipeline, "yaml_jinja"))
         return STR("jinja|yaml");
     return str_is(pipeline, "json_jinja") ? STR("jinja|json") : pipeline;
+}
+
+bool renderer_next_stage(struct str *pipeline, struct str *name) {
+    for (struct str stage; str_next_field(pipeline, '|', &stage);) {
+        stage = str_trim(stage);
+        if (str_next_field(&stage, ' ', name))
+            return true;
+    }
+    return false;
 }
 
 static int begin(struct renderer *renderer, const struct render_input *input,
@@ -357,12 +376,10 @@ int renderer_data(struct renderer *renderer, const struct render_input *input, s
         return error_set(err, "%s is not UTF-8 text; save it in that encoding",
                          passage.source->path.data);
     passage.text = without_mark(passage.text);
-    struct str pipeline = choose_pipeline(&passage);
-    for (struct str stage, name; str_next_field(&pipeline, '|', &stage);) {
-        stage = str_trim(stage);
-        if (str_next_field(&stage, ' ', &name) && run_stage(&passage, name, err) < 0)
+    struct str pipeline = renderer_pipeline(renderer->host.settings, input->pipeline, passage.text);
+    for (struct str name; renderer_next_stage(&pipeline, &name);)
+        if (run_stage(&passage, name, err) < 0)
             return -1;
-    }
     *data = passage.data ? passage.data : value_str(renderer->arena, passage.text);
     return 1;
 }

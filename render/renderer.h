@@ -41,3 +41,13 @@ int renderer_text(struct renderer *renderer, const struct render_input *input, s
 /* Runs the whole pipeline. One that ends in text gives a string, and an empty file gives null. */
 int renderer_data(struct renderer *renderer, const struct render_input *input, struct value **data,
                   struct error *err);
+
+/* The rest is for reading files without rendering them. */
+
+/* The pipeline for `text`: that of its "#!" line, else `given` unless NULL, else the setting. */
+struct str renderer_pipeline(const struct value *settings, const char *given, struct str text);
+/* Takes the first renderer's name, without its arguments, from `*pipeline`. False at the end. */
+bool renderer_next_stage(struct str *pipeline, struct str *name);
+bool renderer_has_stage(struct str name);
+/* An engine with the configured syntax. NULL if a setting of that is bad. */
+const struct jinja *renderer_jinja(struct renderer *renderer, bool for_sls, struct error *err);

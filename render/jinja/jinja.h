@@ -16,10 +16,11 @@
 /* Zeroed, these are Jinja2's defaults with strict undefined. Strings are borrowed. */
 struct jinja_options {
     bool trim_blocks, lstrip_blocks;
-    bool keep_trailing_newline; /* Of every template, included ones too. */
-    bool restore_final_newline; /* As Salt does: output gains "\n" if the outermost source ends so.
-                                 */
-    bool allow_undefined;       /* An undefined value prints as nothing and is false. */
+    bool keep_trailing_newline;  /* Of every template, included ones too. */
+    bool restore_final_newline;  /* As Salt does: output gains "\n" if the outermost source ends so.
+                                  */
+    bool allow_undefined;        /* An undefined value prints as nothing and is false. */
+    bool allow_unknown_builtins; /* A filter or test that is not there fails only once it is run. */
     const char *block_start_string, *block_end_string;
     const char *variable_start_string, *variable_end_string;
     const char *comment_start_string, *comment_end_string;

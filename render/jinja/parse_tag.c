@@ -35,8 +35,8 @@ static struct node *parse_statement(struct parser *p) {
         return NULL;
     if (start->kind == TOKEN_TEXT) {
         node = jinja_node(p, NODE_TEXT, NULL);
-        for (p->text.len = 0; p->at->kind == TOKEN_TEXT; p->at++)
-            jinja_add_literal(p, p->at);
+        p->text.len = 0;
+        jinja_add_literal(p, p->at++);
         node->value = value_str(p->arena, buf_str(&p->text));
         return node;
     }

@@ -255,7 +255,8 @@ static void bind_if(struct resolver *s, struct node *node) {
 static void check_placement(const struct resolver *s, const struct node *node) {
     enum node_kind kind = node->kind;
     /* Under an `if`, a template may name a filter that it knows only some versions have. */
-    if ((kind == NODE_FILTER || kind == NODE_TEST) && !node->builtin && !s->in_branch)
+    if ((kind == NODE_FILTER || kind == NODE_TEST) && !node->builtin && !s->in_branch &&
+        !s->p->options->allow_unknown_builtins)
         jinja_refuse(s->p, node->line, "there is no %s named '%s'",
                      kind == NODE_FILTER ? "filter" : "test", node->value->str.data);
     if ((kind == NODE_BREAK || kind == NODE_CONTINUE) && !s->in_loop)
