@@ -5,9 +5,13 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
+#include <unistd.h>
+
+#define ELLIPSIS "..."
 
 enum {
-    CELL_MAX_WIDTH = 60,
+    COLUMN_MIN_WIDTH = 12,
+    COLUMN_MAX_WIDTH = 256,
     GAP = 2,
 };
 
@@ -26,13 +30,6 @@ static void add(struct sheet *sheet, struct cell cell) {
 void sheet_add_text(struct sheet *sheet, struct str text) {
     CLEANUP(buf_free) struct buf harmless = {0};
     utf8_add_harmless(&harmless, text, "");
-    struct str rest = buf_str(&harmless);
-    if (width_of(rest) > CELL_MAX_WIDTH) {
-        for (size_t i = 0; i < CELL_MAX_WIDTH - strlen("..."); i++)
-            utf8_next(&rest);
-        harmless.len -= rest.len;
-        buf_add_text(&harmless, "...");
-    }
     add(sheet, (struct cell){.text = arena_str(sheet->arena, buf_str(&harmless)).data});
 }
 
@@ -45,24 +42,48 @@ void sheet_add_number_heading(struct sheet *sheet, const char *text) {
     add(sheet, (struct cell){text, .is_number = true});
 }
 
-static void measure(struct sheet *sheet) {
-    sheet->widths = arena_array(sheet->arena, sheet->columns, sizeof *sheet->widths);
+/* At a terminal, the widest columns give way until a row fits. */
+static void measure(struct sheet *sheet, const struct output *out) {
+    size_t *widths = sheet->widths = arena_array(sheet->arena, sheet->columns, sizeof *widths);
     for (size_t i = 0; i < sheet->len; i++) {
         size_t width = width_of(str_of(sheet->cells[i].text));
-        sheet->widths[i % sheet->columns] = MAX(sheet->widths[i % sheet->columns], width);
+        widths[i % sheet->columns] = MAX(widths[i % sheet->columns], MIN(width, COLUMN_MAX_WIDTH));
     }
+    for (size_t room = isatty(out->fd) ? output_columns(out) : SIZE_MAX;;) {
+        size_t total = 0, *widest = widths;
+        for (size_t i = 0; i < sheet->columns; i++) {
+            total += widths[i] + (i ? GAP : 0);
+            widest = widths[i] > *widest ? &widths[i] : widest;
+        }
+        if (total <= room || *widest <= COLUMN_MIN_WIDTH)
+            return;
+        --*widest;
+    }
+}
+
+static void add_within(struct buf *line, struct str text, size_t width) {
+    struct str rest = text;
+    if (width_of(text) <= width) {
+        buf_add(line, text);
+        return;
+    }
+    for (size_t i = strlen(ELLIPSIS); i < width; i++)
+        utf8_next(&rest);
+    buf_add(line, str_slice(text, 0, text.len - rest.len));
+    buf_add_text(line, ELLIPSIS);
 }
 
 void sheet_print_row(struct sheet *sheet, size_t row, struct output *out) {
     if (!sheet->widths)
-        measure(sheet);
+        measure(sheet, out);
     for (size_t i = 0, owed = 0; i < sheet->columns; i++) {
         const struct cell *cell = &sheet->cells[row * sheet->columns + i];
-        size_t spare = sheet->widths[i] - width_of(str_of(cell->text));
+        size_t width = width_of(str_of(cell->text));
+        size_t spare = sheet->widths[i] - MIN(width, sheet->widths[i]);
         buf_repeat(&out->text, ' ', owed + (cell->is_number ? spare : 0));
         if (cell->color)
             output_color(out, cell->color);
-        buf_add_text(&out->text, cell->text);
+        add_within(&out->text, str_of(cell->text), sheet->widths[i]);
         if (cell->color)
             output_color(out, COLOR_NONE);
         owed = GAP + (cell->is_number ? 0 : spare);

@@ -17,7 +17,7 @@ struct sheet {
     size_t *widths;
 };
 
-/* These add the next cell. Text may be untrusted, and is cut if it is very long. */
+/* These add the next cell. Text may be untrusted, and is cut if it does not fit. */
 void sheet_add_text(struct sheet *sheet, struct str text);
 void sheet_add_number(struct sheet *sheet, int64_t number, enum color unless_zero);
 void sheet_add_number_heading(struct sheet *sheet, const char *text);

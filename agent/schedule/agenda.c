@@ -83,12 +83,13 @@ struct value *agenda_ask(const struct function_context *ctx, const struct value 
                        : value_null(ctx->arena);
 }
 
-/* salt-call can be given another name or source of pillar, which the agent must not take over. */
+/* salt-call can be given another name or source of pillar, which the agent must not take over. Nor
+ * does it take anything from another user. */
 int agenda_share_pillar(const struct function_context *ctx, const struct value *pillar,
                         struct error *err) {
     struct value *request = agenda_request(ctx, "pillar");
     value_set(request, "jobs", value_get(pillar, "schedule") ?: value_map(ctx->arena));
     value_set_text(request, "id", ctx->conf->id);
     value_set_bool(request, "local", ctx->conf->file_client_local);
-    return agenda_ask(ctx, request, err) ? 0 : -1;
+    return agenda_ask(ctx, request, err) || err->code == EACCES ? 0 : -1;
 }

@@ -3,11 +3,10 @@
 import datetime
 import itertools
 import json
-from pathlib import Path
 
 import pytest
 
-from harness import Fleet, until
+from harness import Fleet, run, until
 
 # Prints one more than it did the last time.
 COUNT = "echo >>{0}; wc -l <{0}"
@@ -89,13 +88,8 @@ def results(master, agent, name):
     return [master.lookup(job["jid"])[agent.name] for job in jobs_of(master, agent.name, name)]
 
 
-def stop_job(tree, agent, name):
-    assert tree.call(agent, "schedule.disable_job", name)["result"]
-    until(lambda: not tree.call(agent, "saltutil.is_running", "cmd.run"))
-
-
 def test_results_from_an_outage_reach_every_master_once(tree):
-    job, path = tree.counter(seconds=TICK, metadata={"team": "ops"})
+    job, path = tree.counter(seconds=0.7, metadata={"team": "ops"})
     agent = tree.agent(schedule={"tick": job})
     until(lambda: jobs_of(tree.top, agent.name, "tick"))
     tree.top.kill()
@@ -106,10 +100,11 @@ def test_results_from_an_outage_reach_every_master_once(tree):
     agent.start()
     before = runs(path)
     until(lambda: runs(path) > before + 1)
+    assert agent.call("schedule.disable_job", "tick")["result"]
     tree.edge.start()
     tree.top.start()
     tree.top.wait_for(agent)
-    stop_job(tree, agent, "tick")
+    until(lambda: not tree.call(agent, "saltutil.is_running", "cmd.run"))
     for master in (tree.top, tree.middle, tree.edge):
         until(lambda master=master: len(jobs_of(master, agent.name, "tick")) >= runs(path))
     # An agent that restarts offers its results again. The new one comes after all of those.
@@ -293,8 +288,10 @@ def test_startup_states(tree, settings):
     tree.write("states/top.sls", "base: {'boot-highstate': [boot]}")
     tree.write("states/other.sls", "base: {'boot-top': [boot]}")
     tree.write("states/boot.sls", "{{ opts.root_dir }}/booted: file.managed")
-    tree.top.wait_for(tree.agent())  # So the relays are linked.
-    agent = tree.agent(f"boot-{settings['startup_states']}", **settings)
+    tree.top.stop()  # The run must wait for the master that has its states.
+    agent = tree.fleet.agent(f"boot-{settings['startup_states']}", tree.edge, **settings)
+    tree.edge.wait_for(agent)
+    tree.top.start()
     (result,) = until(lambda: results(tree.top, agent, "startup_states"))
     assert [state["result"] for state in result.values()] == [True]
     assert (agent.folder / "booted").exists()
@@ -327,8 +324,7 @@ def test_a_masterless_agent_runs_its_schedules(tree):
 
 def test_a_job_for_next_year_sets_one_timer(tree):
     agent = tree.agent(schedule={"rare": {"function": "test.ping", "days": 365}})
-    texts = (path.read_text() for path in Path(f"/proc/{agent.pid}/fdinfo").iterdir())
-    (timer,) = (text for text in texts if "it_value" in text)
+    (timer,) = run("grep", "-hrs", "it_value", f"/proc/{agent.pid}/fdinfo").stdout.splitlines()
     assert int(timer.split("it_value: (")[1].split(",")[0]) > 364 * 86400
 
 

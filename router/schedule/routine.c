@@ -14,7 +14,9 @@
 #include <unistd.h>
 
 enum {
-    OVERDUE_GRACE_S = 60
+    OVERDUE_GRACE_S = 60,
+    FIRST_RETRY_MS = 30 * 1000,
+    MAX_RETRY_MS = 3600 * 1000,
 };
 
 /* A schedule, in an arena of its own. */
@@ -33,6 +35,7 @@ struct routine {
     struct layer opts, pillar;
     struct event *reached; /* There is somewhere to get states and pillar from. */
     struct ask *ask;
+    int64_t retry_ms;
     bool has_started, has_pillar;
 };
 
@@ -94,6 +97,7 @@ static void take_pillar(struct routine *routine, const struct value *jobs) {
     routine->has_pillar = true;
     ask_cancel(routine->ask); /* Its answer may be older. */
     routine->ask = NULL;
+    timer_start(routine->reached, 0);
     apply_layers(routine);
     if (value_equal(read_cache(routine, arena) ?: value_map(arena), routine->pillar.jobs))
         return;
@@ -131,24 +135,13 @@ static void have_pillar_read(struct routine *routine) {
     run_once(routine, arena, "__pillar", &keys);
 }
 
-static void on_pillar(void *data, enum setback setback, struct str bytes) {
-    struct routine *routine = data;
-    CLEANUP(arena_freep) struct arena *arena = arena_new();
-    struct error ignored;
-    const struct value *answer = setback ? NULL : unpack_value(arena, bytes, &ignored);
-    routine->ask = NULL;
-    if (value_get(answer, "pillar"))
-        take_pillar(routine, value_get(value_get(answer, "pillar"), "schedule"));
-    else if (answer)
-        have_pillar_read(routine);
-    else if (setback)
-        log_info("pillar's schedule stays as it was: %.*s", STR_ARG(bytes));
-}
-
 static void run_startup_states(struct routine *routine) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     const struct value *settings = routine->conf->settings;
     const char *kind = value_get_text(settings, "startup_states", "");
+    if (routine->has_started)
+        return;
+    routine->has_started = true;
     if (strcmp(kind, "highstate") != 0 && strcmp(kind, "sls") != 0 && strcmp(kind, "top") != 0) {
         if (*kind)
             log_error("startup_states is highstate, sls or top, and not '%s'", kind);
@@ -168,16 +161,34 @@ static bool is_masterless(const struct conf *conf) {
     return conf->file_client_local || conf->parent_count == 0;
 }
 
-/* Until pillar has come, it is asked for whenever the masters change. */
+/* A state run needs pillar, so the first waits until the master that has it has been heard. */
+static void on_pillar(void *data, enum setback setback, struct str bytes) {
+    struct routine *routine = data;
+    CLEANUP(arena_freep) struct arena *arena = arena_new();
+    struct error ignored;
+    const struct value *answer = setback ? NULL : unpack_value(arena, bytes, &ignored);
+    routine->ask = NULL;
+    routine->retry_ms = MIN(MAX(2 * routine->retry_ms, FIRST_RETRY_MS), MAX_RETRY_MS);
+    timer_start(routine->reached, routine->retry_ms);
+    if (value_get(answer, "pillar"))
+        take_pillar(routine, value_get(value_get(answer, "pillar"), "schedule"));
+    else if (answer)
+        have_pillar_read(routine);
+    else if (setback)
+        log_info("pillar's schedule stays as it was: %.*s", STR_ARG(bytes));
+    if (setback != SETBACK_CUT_OFF)
+        run_startup_states(routine);
+}
+
+/* Until pillar has come once, it is asked for whenever the masters change, and ever more rarely. */
 static void on_reached(TIMER_PARAMS) {
     struct routine *routine = data;
     if (!routine->has_started && routine->conf->file_client_local)
         have_pillar_read(routine);
-    else if (!routine->has_pillar && !routine->ask && !is_masterless(routine->conf))
-        routine->ask = counter_ask_pillar(routine->host.counter, on_pillar, routine);
-    if (!routine->has_started)
+    if (routine->has_pillar || is_masterless(routine->conf))
         run_startup_states(routine);
-    routine->has_started = true;
+    else if (!routine->ask)
+        routine->ask = counter_ask_pillar(routine->host.counter, on_pillar, routine);
 }
 
 static void on_ancestors_changed(void *data) {
