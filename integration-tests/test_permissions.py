@@ -7,6 +7,7 @@ import socket
 import stat
 import struct
 import subprocess
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import msgpack
@@ -76,6 +77,23 @@ def acting(node, permissions, user="ann", **more):
     return request
 
 
+@contextmanager
+def connection(node, **fields):
+    """Sends a request, and gives a function that reads the next item, or the refusal's text."""
+    with socket.socket(socket.AF_UNIX) as line, line.makefile("rb") as reply:
+
+        def hear():
+            length, kind = struct.unpack(">Ic", reply.read(5))
+            body = reply.read(length)
+            return msgpack.unpackb(body) if kind == b"I" else body.decode()
+
+        line.settimeout(PATIENCE_S)
+        line.connect(str(node.socket))
+        request = msgpack.packb(fields)
+        line.sendall(struct.pack(">Ic", len(request), b"Q") + request)
+        yield hear
+
+
 def allows(request, op, **fields):
     try:
         request(op, **fields)
@@ -132,6 +150,32 @@ def test_runners_run_at_the_master_for_those_who_may_call_them(site):
     assert_denied(run_as(top, "bin", "key", "-y", "-d", "upper"), "key.delete")
     assert_denied(run_as(top, "bin", "exec", "*", "test.ping"))
     assert_denied(run_as(top, "daemon", "run", "manage.up"))
+
+
+def test_a_worker_has_the_callers_rights_unless_the_runner_is_granted(site):
+    jid = site.top.submit("web1", "test.ping")
+    call = {"kind": "runner", "fun": "jobs.list_job", "arg": [jid]}
+    assert not allows(acting(site.top, ["test.ping"]), "run", **call)
+    (reply,) = acting(site.top, [{"@jobs": ["list_job"]}])("run", **call)
+    assert reply["return"]["Minions"] == ["web1"]
+
+
+def test_a_worker_ends_with_its_callers_connection(site, tmp_path):
+    pid = tmp_path / "pid"
+    command = f"echo $PPID >{pid}; while [ -s {pid} ]; do sleep 0.05; done"
+    with connection(site.top, op="run", kind="runner", fun="salt.cmd", arg=["cmd.shell", command]):
+        worker = int(until(lambda: pid.exists() and pid.read_text()))
+    until(lambda: not os.path.exists(f"/proc/{worker}"), "the worker to end and be reaped")
+    pid.unlink()
+
+
+def test_a_change_of_the_rules_ends_limited_listeners(fleet):
+    top = fleet.master("top")
+    with connection(top, op="listen", **{"as": {"user": "ann", "permissions": ["x"]}}) as hear:
+        assert hear() == {"listening": True}
+        top.configure(publisher_acl_blacklist={"users": ["ann"]})
+        top.request("reload")
+        assert "permissions have changed" in hear()
 
 
 @needs_root
@@ -229,16 +273,8 @@ def test_a_section_of_external_auth_is_resolved_for_a_login(site):
 
 def test_a_listener_hears_only_of_its_own_jobs(site):
     permissions = ["test.echo"]
-    with socket.socket(socket.AF_UNIX) as line, line.makefile("rb") as reply:
-
-        def hear():
-            length, _ = struct.unpack(">Ic", reply.read(5))
-            return msgpack.unpackb(reply.read(length))
-
-        line.settimeout(PATIENCE_S)
-        line.connect(str(site.top.socket))
-        body = msgpack.packb({"op": "listen", "as": {"user": "lis", "permissions": permissions}})
-        line.sendall(struct.pack(">Ic", len(body), b"Q") + body)
+    lis = {"as": {"user": "lis", "permissions": permissions}}
+    with connection(site.top, op="listen", **lis) as hear:
         assert hear() == {"listening": True}
         job = {"tgt": "web1", "fun": "test.echo", "arg": ["x"]}
         others = site.top.request("publish", **job)[0]["jid"]

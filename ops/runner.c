@@ -76,7 +76,8 @@ static struct value *run_request(struct session *session, enum runner_kind kind,
     if (keywords)
         value_set(request, "kwarg", value_copy(session->arena, keywords));
     value_set_int(request, "timeout_ms", session->timeout_ms);
-    value_set_bool(request, "here", !session->conf->is_partial);
+    value_set_bool(request, "here", true);
+    value_set_bool(request, "lacks_config", session->conf->is_partial);
     return request;
 }
 

@@ -41,9 +41,9 @@ extern const struct runner roster_runners[];
 extern const struct runner salt_runners[];
 
 /* Connects if need be, has the master check and record the call, and blocks until it ends. It runs
- * in this process if the caller has no limits, and else in a worker of the master's. The list
- * `positional` and the map `keywords` may be NULL. Returns NULL on failure, with code ENOENT if
- * there is no such function. */
+ * in this process if the caller's own rights will do, and else in a worker of the master's. The
+ * list `positional` and the map `keywords` may be NULL. Returns NULL on failure, with code ENOENT
+ * if there is no such function. */
 struct value *runner_invoke(struct runner_call *call, enum runner_kind kind, const char *name,
                             const struct value *positional, const struct value *keywords);
 /* The same in this process, with no check or record of the call, though its requests get theirs. */

@@ -86,6 +86,7 @@ static int read_request(struct runner_call *call, struct pillar_request *request
     const struct value *agents = master_call(session, lookup);
     if (!agents)
         return -1;
+    master_disconnect(session); /* Templates may need the stores in their turn. */
     const struct value *agent = agents->list.len ? agents->list.items[0] : NULL;
     struct value *grains = value_get(agent, "grains") ?: value_map(session->arena);
     if (!value_get(grains, "id"))

@@ -30,6 +30,7 @@ static struct value *salt_cmd(struct runner_call *call) {
     struct function_context *ctx = home_context(call->session);
     if (!ctx)
         return NULL;
+    master_disconnect(call->session); /* Or a master that starts would wait for its stores. */
     if (!args->with_pillar)
         content_scope(ctx)->pillar = value_map(ctx->arena);
     struct value *result = function_call(ctx, args_as_str(ctx->arena, args->fun), args->arg,
@@ -99,7 +100,7 @@ static const struct arg_spec sleep_spec[] = {
 static struct value *test_sleep(struct runner_call *call) {
     double seconds = fmin(fmax(((const struct call_args *)call->args)->seconds, 0), INT32_MAX);
     struct timespec rest = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
-    master_disconnect(call->session); /* Or a master that starts would wait for its stores. */
+    master_disconnect(call->session);
     TEMP_FAILURE_RETRY(nanosleep(&rest, &rest));
     return value_bool(call->session->arena, true);
 }

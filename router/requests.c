@@ -75,6 +75,7 @@ static const struct op {
     enum permit permit;
     const char *function; /* That the permit speaks of. */
     bool is_audited;      /* Refusals always are, and jobs and runners make records of their own. */
+    bool audits_limited;  /* Only for callers with permissions, since others ask so often. */
 } ops[] = {
     {"publish", request_publish, true, .permit = PERMIT_JOB},
     {"match", request_match, false, .permit = PERMIT_ANYBODY},
@@ -91,10 +92,10 @@ static const struct op {
     {"release_name", request_release_name, false, .is_audited = true},
     {"topology", request_topology, false, .permit = PERMIT_RUNNER, "manage.status"},
     {"node", request_node, false, .permit = PERMIT_RUNNER, "manage.status"},
-    {"report", request_report, true, .permit = PERMIT_RUNNER, "manage.report"},
-    {"inventory", request_inventory, true, .permit = PERMIT_RUNNER, "manage.inventory"},
+    {"report", request_report, true, .permit = PERMIT_RUNNER, "jobs.lookup_jid"},
+    {"inventory", request_inventory, true, .permit = PERMIT_RUNNER, "cache.grains"},
     {"listen", request_listen, true, .permit = PERMIT_ANYBODY},
-    {"fire", request_fire, true, .permit = PERMIT_RUNNER, "event.send"},
+    {"fire", request_fire, true, .permit = PERMIT_RUNNER, "event.send", .audits_limited = true},
     {"agents", request_agents, false, .permit = PERMIT_RUNNER, "cache.grains"},
     {"files", request_files, true, .permit = PERMIT_NOBODY},
     {"blob", request_blob, true, .permit = PERMIT_NOBODY},
@@ -122,7 +123,7 @@ int requests_dispatch(struct request *request, struct error *err) {
         return -1;
     if (op->needs_network && !master->link_port)
         return error_set(err, "the master is not running");
-    if (op->is_audited)
+    if (op->is_audited || (op->audits_limited && request->caller->acl))
         audit_note(request);
     request->step = op->step;
     return op->step(request, err);

@@ -139,8 +139,14 @@ int request_run(struct request *request, struct error *err) {
         return guard_refuse(request, err);
     }
     audit_note(request);
-    if (!caller->acl && value_truthy(value_get(request->fields, "here")))
+    /* Listening prints as it goes, and the `listen` op knows who may hear what. */
+    bool listens = str_is(call.fun, "state.event");
+    bool has_config = !value_truthy(value_get(request->fields, "lacks_config"));
+    if (value_truthy(value_get(request->fields, "here")) &&
+        (!is_allowed || listens || (!caller->acl && has_config)))
         return REPLY_COMPLETE;
+    if (listens)
+        return error_set(err, "state.event needs a terminal; use the op 'listen'");
     struct value *as = value_map(request->arena);
     value_set_text(as, "user", caller->user.name);
     if (is_allowed)
