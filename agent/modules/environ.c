@@ -1,5 +1,5 @@
 /* environ: the variables of the agent's own environment. */
-#include "agent/function.h"
+#include "agent/system/environment.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,6 +26,13 @@ static const struct arg_spec has_value_spec[] = {
 static const struct arg_spec item_spec[] = {
     ARG(struct environ_args, keys, ARG_TEXTS, "The variables.", .required = true),
     DEFAULT_ROW,
+    {0},
+};
+
+static const struct arg_spec setenv_spec[] = {
+    ARG_AS("environ", struct environment_request, variables, ARG_MAP, "The variables.",
+           .required = true),
+    {.type = ARG_GROUP, .group = environment_spec},
     {0},
 };
 
@@ -67,11 +74,20 @@ static struct value *environ_items(struct function_context *ctx, UNUSED const vo
     return items;
 }
 
+static struct value *environ_setenv(struct function_context *ctx, const void *args,
+                                    struct error *err) {
+    struct work *work = work_new(ctx);
+    struct value *changed = value_map(ctx->arena);
+    return environment_set(work, args, err) < 0 || work_do(work, changed, err) < 0 ? NULL : changed;
+}
+
 const struct function_def environ_functions[] = {
     {"environ.get", environ_get, get_spec, .doc = "Return an environment variable."},
     {"environ.has_value", environ_has_value, has_value_spec,
      .doc = "Tell whether a variable is set."},
     {"environ.item", environ_item, item_spec, .doc = "Return a map of these variables."},
     {"environ.items", environ_items, .doc = "Return the whole environment."},
+    {"environ.setenv", environ_setenv, setenv_spec,
+     .doc = "Set variables for the rest of the job, and return those that changed."},
     {0},
 };

@@ -8,6 +8,8 @@
 /* clang-format off */
 #define EACH_TABLE(X) \
     X(accounts) \
+    X(aliases) \
+    X(alternatives) \
     X(archive) \
     X(cmd) \
     X(cmd_script) \
@@ -15,6 +17,8 @@
     X(cp) \
     X(cp_list) \
     X(cp_receive) \
+    X(cron) \
+    X(debconf) \
     X(disk) \
     X(dns_serial) \
     X(environ) \
@@ -23,6 +27,7 @@
     X(file_path) \
     X(file_status) \
     X(file_text) \
+    X(firewalld) \
     X(git) \
     X(grains) \
     X(grains_edit) \
@@ -30,32 +35,41 @@
     X(hosts) \
     X(http) \
     X(ini) \
+    X(iptables) \
     X(key) \
+    X(kmod) \
     X(kubernetes) \
+    X(locale) \
     X(log) \
     X(match) \
     X(merge) \
+    X(mount) \
     X(network) \
     X(network_probe) \
     X(network_tables) \
     X(node) \
     X(pillar) \
     X(pkg) \
+    X(pkg_repo) \
     X(power) \
     X(ps) \
     X(ps_memory) \
     X(random) \
     X(saltutil) \
     X(saltutil_master) \
-    X(sdb) \
     X(saltutil_sync) \
     X(schedule) \
+    X(sdb) \
+    X(selinux) \
     X(service) \
     X(slsutil) \
     X(ssh) \
+    X(ssh_known_hosts) \
     X(state) \
     X(status) \
     X(sys) \
+    X(sysctl) \
+    X(timezone) \
     X(test)
 /* clang-format on */
 

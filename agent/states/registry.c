@@ -8,33 +8,54 @@
 /* One a line, in alphabetical order. */
 /* clang-format off */
 #define EACH_TABLE(X) \
+    X(alias_states) \
+    X(alternatives_states) \
     X(archive_states) \
+    X(blockdev_states) \
     X(cmd_states) \
+    X(cron_states) \
+    X(debconf_states) \
+    X(environ_states) \
     X(file_accumulated_states) \
     X(file_copy_states) \
+    X(file_decode_states) \
     X(file_directory_states) \
     X(file_editing_states) \
+    X(file_hardlink_states) \
     X(file_managed_states) \
+    X(file_patch_states) \
     X(file_presence_states) \
     X(file_recurse_states) \
     X(file_serialize_states) \
     X(file_symlink_states) \
+    X(firewalld_states) \
     X(git_latest_states) \
     X(git_states) \
     X(grains_states) \
     X(group_states) \
     X(host_states) \
     X(ini_states) \
+    X(iptables_states) \
+    X(kmod_states) \
     X(kubernetes_states) \
+    X(locale_states) \
     X(module_states) \
+    X(mount_states) \
     X(pkg_states) \
+    X(pkgrepo_states) \
+    X(rsync_states) \
     X(salt_job_states) \
     X(salt_master_states) \
     X(saltutil_states) \
     X(schedule_states) \
+    X(selinux_fcontext_states) \
+    X(selinux_states) \
     X(service_states) \
     X(ssh_auth_states) \
+    X(ssh_known_hosts_states) \
+    X(sysctl_states) \
     X(test_states) \
+    X(timezone_states) \
     X(user_states) \
     /* The end. */
 /* clang-format on */

@@ -1,6 +1,8 @@
 """Runs single states on a masterless node, and checks that they converge."""
 
 import json
+import os
+from pathlib import Path
 from typing import Any
 
 from harness.node import Node
@@ -10,6 +12,15 @@ from harness.programs import run
 def sh(script: str) -> str:
     """What a shell script that must succeed printed."""
     return run("bash", "-euc", script).check().stdout.strip()
+
+
+def stand_in(name: str, script: str) -> None:
+    """Puts a shell script in the place of a tool that cannot work in the sandbox."""
+    assert os.environ.get("MANGROVE_SANDBOX")
+    path = Path("/usr/local/sbin", name)
+    path.write_text(f"#!/bin/bash\n{script}\n")
+    path.chmod(0o755)
+    os.environ["PATH"] = f"{path.parent}:{os.environ['PATH']}"
 
 
 class Resources:
