@@ -69,6 +69,10 @@ static bool may_use_roots(const struct function_context *ctx, struct error *err)
     return false;
 }
 
+struct value *content_request(struct function_context *ctx, struct value *request, struct error *err) {
+    return ctx->source->request(ctx->source->data, ctx->arena, request, err);
+}
+
 const struct files *content_files(struct function_context *ctx, struct error *err) {
     struct content *content = content_of(ctx);
     const struct value *settings = ctx->conf->settings;

@@ -32,6 +32,9 @@ struct content_source {
     struct value *(*ask)(void *data, struct arena *arena, const struct value *request,
                          struct error *err);
     void (*tell)(void *data, const struct value *request);
+    /* For a request that is bound for a master, and may be completed on the way. */
+    struct value *(*request)(void *data, struct arena *arena, struct value *request,
+                             struct error *err);
 };
 
 /* For masters. The settings that say how a state tree is to be read, which agents take over. */
@@ -66,6 +69,9 @@ RETURNS_NONNULL const char *content_agent_name(struct function_context *ctx);
 void content_expect_run(struct function_context *ctx, bool reads_top);
 
 /* These give NULL on failure. */
+/* The reply's one item, or a null value. For an agent's job that has a source. */
+struct value *content_request(struct function_context *ctx, struct value *request,
+                              struct error *err);
 const struct files *content_files(struct function_context *ctx, struct error *err);
 /* The job's own copy, shared by all its functions and templates. */
 struct value *content_pillar(struct function_context *ctx, struct error *err);

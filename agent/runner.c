@@ -1,6 +1,7 @@
 #include "agent/runner.h"
 
 #include "agent/custom/custom.h"
+#include "agent/event.h"
 #include "agent/step.h"
 #include "base/buf.h"
 #include "base/clock.h"
@@ -288,6 +289,8 @@ static void report(struct runner *r, const struct plan_step *step, const struct 
     value_set(map, "duration",
               value_float(arena, (double)(clock_monotonic_us() - entry->started_us) / 1000));
     value_set_text(map, "__id__", step->id);
+    if (!r->options->dry_run && !entry->was_idle)
+        event_for_state(r->ctx, value_get(step->arguments, "fire_event"), map);
     value_put(r->results,
               value_printf(arena, "%s_|-%s_|-%s_|-%s", step->module, step->id, step->name,
                            step->function),

@@ -19,7 +19,7 @@ struct common_args {
     const char *saltenv, *runas;
     int umask;
     struct value *check_cmd, *retry;
-    bool reload_grains, reload_pillar, reload_modules, force_reload_modules, fire_event;
+    bool reload_grains, reload_pillar, reload_modules, force_reload_modules;
 };
 
 static const struct arg_spec common_spec[] = {
@@ -34,13 +34,13 @@ static const struct arg_spec common_spec[] = {
     ARG(struct common_args, reload_modules, ARG_BOOL, "Load custom modules again after a change."),
     ARG(struct common_args, force_reload_modules, ARG_BOOL, "The same, change or not."),
     ARG(struct common_args, reload_pillar, ARG_BOOL, "Fetch pillar again afterwards."),
-    ARG(struct common_args, fire_event, ARG_BOOL, "Not supported, and warned of."),
     /* Read by the guards or the runner. */
     ARG_IGNORE("onlyif"),
     ARG_IGNORE("unless"),
     ARG_IGNORE("creates"),
     ARG_IGNORE("cmd_opts_exclude"),
     ARG_IGNORE("failhard"),
+    ARG_IGNORE("fire_event"),
     ARG_IGNORE("onfail_stop"),
     /* States take turns. */
     ARG_IGNORE("parallel"),
@@ -110,8 +110,6 @@ static int bind_common(struct attempt *a, struct error *err) {
     static const struct common_args none = {.umask = -1};
     if (!(a->common = ours->map.len ? args_bind(arena, common_spec, NULL, ours, NULL, err) : &none))
         return -1;
-    if (a->common->fire_event && !a->ctx->conf->file_client_local)
-        value_append(a->warnings, value_text(arena, "fire_event is not supported; none was sent"));
     const struct value *retry = a->common->retry;
     if (!value_truthy(retry))
         return 0;

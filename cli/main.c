@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "ops/home.h"
+#include "ops/reactor.h"
 #include "ops/runner_worker.h"
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
@@ -66,6 +67,8 @@ int main(int argc, char **argv) {
         return worker_main(remote_for_worker);
     if (strcmp(word, "pillar-worker") == 0) /* And masters this. */
         return pillar_worker_main();
+    if (strcmp(word, "reactor") == 0)
+        return reactor_main();
     if (strcmp(word, "complete") == 0 && argc == 3) /* And shells this. */
         return completion_main(argv[2]);
     if (strcmp(word, "runner-worker") == 0)

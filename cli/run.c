@@ -35,7 +35,8 @@ static int call_runner(struct cli *cli, const char *name) {
         runner_invoke(&call, RUNNER_PLAIN, name, given.positional, given.keywords);
     if (!result)
         return -1;
-    output_print(&cli->out, outputter_find(call.outputter), result, false);
+    if (!call.has_printed)
+        output_print(&cli->out, outputter_find(call.outputter), result, false);
     return exit_code_of(call.retcode);
 }
 

@@ -52,7 +52,6 @@ static const char *const tuning[] = {
     "random_reauth_delay",
     "random_startup_delay",
     "reactor_refresh_interval",
-    "reactor_worker_*",
     "recon_*",
     "rejected_retry",
     "require_minion_sign_messages",

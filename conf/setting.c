@@ -192,6 +192,25 @@ static struct value *check_map_of_lists(struct arena *arena, enum setting_type t
     return map;
 }
 
+static struct value *check_rules(struct arena *arena, struct value *value, struct error *err) {
+    const struct value *parts = value->type == VALUE_LIST ? value : list_of_one(arena, value);
+    struct value *rules = value_map(arena);
+    for (size_t i = 0; i < parts->list.len; i++) {
+        const struct value *part =
+            check_map_of_lists(arena, SETTING_RULES, parts->list.items[i], err);
+        if (!part)
+            return NULL;
+        for (size_t j = 0; j < part->map.len; j++) {
+            struct value_entry rule = part->map.entries[j];
+            struct value *earlier = value_find(rules, rule.key);
+            for (size_t k = 0; earlier && k < rule.value->list.len; k++)
+                value_append(earlier, rule.value->list.items[k]);
+            value_put(rules, rule.key, earlier ?: rule.value);
+        }
+    }
+    return rules;
+}
+
 struct value *setting_check(struct arena *arena, const struct setting *setting, struct value *value,
                             struct error *err) {
     if (value->type == VALUE_NULL || value_is_text(value, ""))
@@ -214,6 +233,8 @@ struct value *setting_check(struct arena *arena, const struct setting *setting, 
         return check_items(arena, setting->type, value, err);
     case SETTING_MAP:
         return check_map(arena, value, err);
+    case SETTING_RULES:
+        return check_rules(arena, value, err);
     case SETTING_SCOPES:
     case SETTING_ROOTS:
         return check_map_of_lists(arena, setting->type, value, err);

@@ -16,6 +16,7 @@ enum setting_type {
     SETTING_PARENTS,      /* No field. */
     SETTING_MAP,          /* const struct value * */
     SETTING_SCOPES,       /* const struct value *, a map of lists */
+    SETTING_RULES,        /* The same; where it is written as a list, a key may come again. */
     SETTING_ROOTS,        /* const struct value *, a map of lists of paths */
 };
 

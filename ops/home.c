@@ -30,6 +30,10 @@ static void release_conf(void *conf) {
 }
 
 struct function_context *home_context(struct session *session) {
+    return home_context_given(session, NULL);
+}
+
+struct function_context *home_context_given(struct session *session, const struct value *grains) {
     struct arena *arena = session->arena;
     struct value *settings = value_copy(arena, session->conf->settings);
     if (!str_ends_with(str_of(session->conf->id), STR("_master")))
@@ -45,7 +49,7 @@ struct function_context *home_context(struct session *session) {
     home_of(ctx)->session = session;
     if (conf->parent_count && !(ctx->source = home_files_of_relay(arena, conf, session->err)))
         return NULL;
-    return (ctx->grains = grains_collect(arena, conf, session->err)) ? ctx : NULL;
+    return (ctx->grains = grains ?: grains_collect(arena, conf, session->err)) ? ctx : NULL;
 }
 
 static struct session *session_for(struct function_context *ctx) {

@@ -13,6 +13,7 @@ enum {
 /* clang-format off */
 static const struct runner *const plain_modules[] = {
     audit_runners,
+    events_runners,
     fileserver_runners,
     jobs_runners,
     manage_runners,

@@ -19,6 +19,7 @@ struct runner_call {
     const void *args;        /* The struct that the specs describe. */
     const char *outputter;   /* A body may suggest one, by name. */
     int retcode;             /* A body sets this to fail while still returning a value. */
+    bool has_printed;        /* A body sets this if its output was all that there is to show. */
 };
 
 struct runner {
@@ -32,6 +33,7 @@ struct runner {
 
 /* Each ends with a zeroed row. */
 extern const struct runner audit_runners[];
+extern const struct runner events_runners[];
 extern const struct runner fileserver_runners[];
 extern const struct runner jobs_runners[];
 extern const struct runner key_wheels[];

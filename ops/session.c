@@ -40,6 +40,8 @@ struct value *master_request(struct session *session, const char *op) {
     value_set_text(request, "op", op);
     if (session->as)
         value_set(request, "as", session->as);
+    if (session->cause)
+        value_set_text(request, "cause", session->cause);
     if (session->sudo_user)
         value_set_text(request, "sudo_user", session->sudo_user);
     return request;

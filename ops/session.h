@@ -20,6 +20,7 @@ struct session {
     /* Whom every request is made for, or NULL for this process: see `as` in docs/local-api.md. */
     struct value *as;
     const char *sudo_user; /* Who is behind this process, or NULL. */
+    const char *cause;     /* The reactions that led to its requests, or NULL. */
     struct session_owner owner;
     struct client *client; /* Set by master_connect. */
 };

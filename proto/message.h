@@ -40,7 +40,7 @@ enum message_type {
     MESSAGE_WANT_CARD,
     MESSAGE_JOB,
 
-    /* Files and pillar, hop by hop. The last three notes belong with these. */
+    /* Files and pillar, hop by hop. The notes from SUPPLY on belong with these. */
     MESSAGE_ASK,
     MESSAGE_NOTICE,
     MESSAGE_FETCH,
@@ -68,6 +68,8 @@ enum message_type {
     MESSAGE_SUPPLY,
     MESSAGE_QUERY,
     MESSAGE_RULING,
+    MESSAGE_TELL, /* Events and the mine. */
+    MESSAGE_HEARD,
 
     MESSAGE_TYPE_END,
 };

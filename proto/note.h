@@ -34,7 +34,9 @@ enum {
  *  RECEIPT      the serial held  ms to the next
  *  SUPPLY       a setback, or 0                   the id of an ASK, then its answer
  *  QUERY                                          a question about pillar; `jid` is a nonce
- *  RULING       a setback, or 0                   its answer                         */
+ *  RULING       a setback, or 0                   its answer
+ *  TELL         the turn                          letters: see event.h; `jid` is a nonce
+ *  HEARD        the next turn    1 if taken                                          */
 struct note {
     enum message_type type;
     int64_t issuer;     /* lineage_id of the job's issuer. */

@@ -152,7 +152,8 @@ static struct jinja *engine(struct environment *env, bool for_sls, struct error 
         error_prefix(err, "the setting %s", key);
         return NULL;
     }
-    struct jinja_host host = {env, load_template, has_function, call_function, find_global};
+    struct jinja_host host = {env,           load_template, has_function,
+                              call_function, find_global,   outer_host(env)->shield};
     return *jinja = jinja_new(env->renderer->arena, &options, &host);
 }
 

@@ -31,6 +31,8 @@ static uint64_t on_row(void *data, int64_t jid, int64_t index, struct str row, b
         db_hurry(job_store_db(master->job_store));
     check_backlog(master);
     watches_on_row(master, jid, row);
+    if (master->herald)
+        job_events_row(master->herald->jobs, jid, row);
     return ticket;
 }
 
@@ -39,7 +41,10 @@ static void on_job_settled(void *master, int64_t jid) {
 }
 
 static void on_job_closed(void *data, int64_t jid) {
-    job_store_close(((struct master *)data)->job_store, jid);
+    struct master *master = data;
+    job_store_close(master->job_store, jid);
+    if (master->herald)
+        job_events_closed(master->herald->jobs, jid);
 }
 
 static void on_jobs_committed(void *data) {
@@ -51,7 +56,9 @@ static void on_jobs_committed(void *data) {
 }
 
 static void on_key_changed(void *data, const struct child *child) {
-    roster_store_save_key(((struct master *)data)->roster_store, child);
+    struct master *master = data;
+    roster_store_save_key(master->roster_store, child);
+    herald_key_changed(master->herald, child);
 }
 
 static void on_roster_committed(void *data) {
@@ -63,7 +70,10 @@ static void on_roster_committed(void *data) {
 }
 
 static void on_settled(void *data) {
-    roster_store_save_changes(((struct master *)data)->roster_store);
+    struct master *master = data;
+    roster_store_save_changes(master->roster_store);
+    if (master->herald)
+        presence_review(master->herald->presence);
 }
 
 static void on_link_arrived(void *data) {
@@ -74,6 +84,8 @@ static void on_enrolment(void *data, const struct message *request, struct messa
     struct master *master = data;
     admission_judge(pump_enter(master->pump), master->conf, link_port_has_room(master->link_port),
                     request, verdict);
+    herald_enrolment(master->herald, request->enrol.address, request->enrol.lineage,
+                     (enum verdict)verdict->verdict.code);
     if (request->enrol.proofs.len) /* A token may have been spent, and cannot be again. */
         db_hurry(roster_store_db(master->roster_store));
 }
@@ -85,6 +97,8 @@ void master_free(struct master *master) {
     errands_free(master->errands);
     local_free(master->local);
     archive_free(master->archive);
+    herald_free(master->herald);
+    master->herald = NULL;
     exchange_free(master->exchange);
     roster_store_free(master->roster_store);
     enrol_port_free(master->enrol_port);
@@ -152,6 +166,7 @@ static int go_online(struct master *master, struct error *err) {
         return -1;
     apply_limits(master);
     master->exchange = exchange_new(pump, conf);
+    master->herald = herald_new(master->bus, master->exchange, master->job_store);
     if (local_listen(master->local, conf, err) < 0)
         return -1;
     local_admit_others(master->local, policy_acl(conf));
@@ -186,6 +201,7 @@ static void reconfigure(void *self, const struct conf *conf) {
     pump_configure(master->pump, conf);
     exchange_configure(master->exchange, conf);
     errands_configure(master->errands);
+    herald_configure(master->herald);
     apply_limits(master);
     local_admit_others(master->local, policy_acl(conf));
     if (policy_differs(before, conf))

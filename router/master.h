@@ -1,6 +1,6 @@
 /* A top master or a relay: the routing core with its ports, stores and local socket. */
 #pragma once
-#include "router/events/bus.h"
+#include "router/events/herald.h"
 #include "router/job_store.h"
 #include "router/local.h"
 #include "router/role.h"
@@ -25,6 +25,7 @@ struct master {
     struct exchange *exchange;
     struct archive *archive;
     struct errands *errands;
+    struct herald *herald;
 };
 
 /* A master with no network and no local socket, for commands that need only its stores. */

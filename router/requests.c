@@ -99,6 +99,7 @@ static const struct op {
     {"agents", request_agents, false, .permit = PERMIT_RUNNER, "cache.grains"},
     {"files", request_files, true, .permit = PERMIT_NOBODY},
     {"blob", request_blob, true, .permit = PERMIT_NOBODY},
+    {"mine_get", request_mine_get, true, .permit = PERMIT_RUNNER, "mine.get"},
     {"reload", request_reload, true, .is_audited = true},
     {"stats", request_stats, false, .permit = PERMIT_RUNNER, "manage.status"},
 };

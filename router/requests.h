@@ -29,7 +29,7 @@ void watches_on_output(void *master, int64_t jid, struct str address, struct str
 void watches_on_settled(struct master *master, int64_t jid);
 
 /* requests_events.c */
-request_step request_listen, request_fire;
+request_step request_listen, request_fire, request_mine_get;
 
 /* requests_keys.c */
 request_step request_keys, request_change_keys, request_rotate_key, request_release_name;

@@ -1,84 +1,31 @@
-/* Listening to the event bus, and firing events on it. */
+/* A master's requests about events and the mine. */
 #include "router/requests.h"
 
-#include "base/pack.h"
-#include "proto/event.h"
-
-enum {
-    /* What waits in one listener's own buffer. The rest waits in the bus's shared backlog. */
-    UNSENT_MAX_BYTES = 128 << 10
-};
-
-static int send_events(struct request *request, struct error *err UNUSED) {
-    struct str packed;
-    while (request_unsent_bytes(request) < UNSENT_MAX_BYTES &&
-           listener_next(request->state, &packed))
-        if (guard_shows_event(request, packed))
-            request_send_packed(request, packed);
-    return REPLY_GOES_ON;
-}
-
-static void wake(void *request) {
-    request_wake(request);
-}
-
-static void stop_listening(void *listener) {
-    listener_free(listener);
-}
-
-static bool are_globs(const struct value *tags) {
-    if (!value_is(tags, VALUE_LIST) || tags->list.len > BUS_MAX_GLOBS)
-        return false;
-    for (size_t i = 0; i < tags->list.len; i++)
-        if (!value_is(tags->list.items[i], VALUE_STR) ||
-            tags->list.items[i]->str.len > EVENT_TAG_MAX_BYTES)
-            return false;
-    return true;
-}
+#include "router/events/bus_requests.h"
+#include "router/events/mine_request.h"
 
 int request_listen(struct request *request, struct error *err) {
     struct master *master = request->server;
-    struct value *tags = value_get(request->fields, "tags");
-    if (!tags)
-        value_append(tags = value_list(request->arena), value_text(request->arena, "*"));
-    if (!are_globs(tags))
-        return error_set(err, "tags must be a list of at most %d globs, of at most %d bytes each",
-                         BUS_MAX_GLOBS, EVENT_TAG_MAX_BYTES);
-    request->state = bus_listen(master->bus, tags, wake, request);
-    arena_defer(request->arena, stop_listening, request->state);
-    request->step = send_events;
-    struct value *ready = value_map(request->arena);
-    value_set_bool(ready, "listening", true);
-    request_send_item(request, ready);
-    return REPLY_GOES_ON;
-}
-
-static int fire(struct request *request, const struct value *event, struct buf *packed,
-                struct error *err) {
-    const struct value *tag = value_get(event, "tag");
-    struct value *data = value_get(event, "data") ?: value_map(request->arena);
-    if (!value_is(tag, VALUE_STR) || !value_is(data, VALUE_MAP))
-        return error_set(err, "an event needs a tag, and its data must be a map");
-    if (value_get(data, "_stamp"))
-        value_remove(data, value_text(request->arena, "_stamp"));
-    packed->len = 0;
-    pack_value(packed, data);
-    if (event_check(tag->str, packed->len, err) < 0)
-        return -1;
-    bus_publish(((struct master *)request->server)->bus,
-                &(struct bus_event){tag->str.data, "local",
-                                    value_get_text(request->fields, "cause", NULL),
-                                    buf_str(packed)});
-    return 0;
+    int status = bus_request_listen(master->bus, request, err);
+    presence_review(master->herald->presence);
+    return status;
 }
 
 int request_fire(struct request *request, struct error *err) {
-    const struct value *events = value_get(request->fields, "events");
-    CLEANUP(buf_free) struct buf packed = {0};
-    if (!value_is(events, VALUE_LIST))
-        return fire(request, request->fields, &packed, err) < 0 ? -1 : REPLY_COMPLETE;
-    for (size_t i = 0; i < events->list.len; i++)
-        if (fire(request, events->list.items[i], &packed, err) < 0)
-            return error_wrap(err, "event %zu", i + 1);
+    return bus_request_fire(((struct master *)request->server)->bus, request, err);
+}
+
+/* A relay has only its own subtree's share, so it asks as its agents do. */
+int request_mine_get(struct request *request, struct error *err) {
+    struct master *master = request->server;
+    const struct conf *conf = master->conf;
+    struct trust trust = {conf->trusted_masters.items, conf->trusted_masters.len};
+    if (!site_is_top_for(&master->exchange->site, &trust))
+        return mine_request_ask(master->exchange, 0, request, err);
+    CLEANUP(buf_free) struct buf page = {0};
+    if (mine_store_answer(master->herald->mine, NULL, request->fields, conf->nodegroups, &page,
+                          err) < 0)
+        return -1;
+    request_send_packed(request, buf_str(&page));
     return REPLY_COMPLETE;
 }

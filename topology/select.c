@@ -121,6 +121,14 @@ static void add_matching(struct roster *roster, struct matcher *matcher, const s
     buf_free(&candidate.whole);
 }
 
+bool select_matches(struct matcher *matcher, const struct node *node) {
+    struct candidate candidate = {.node = node};
+    bool matches = matcher_test(
+        matcher, &(struct match_subject){node_address(node), &candidate, look_up, any_relay});
+    buf_free(&candidate.whole);
+    return matches;
+}
+
 int select_nodes(struct roster *roster, const struct match_query *query, const struct value *pillar,
                  struct arena *arena, struct selection *selection, struct error *err) {
     *selection = (struct selection){.warnings = value_list(arena)};

@@ -17,4 +17,6 @@ struct selection {
  * agent's name to {verdicts} as matcher_judge_pillar gives them, or to {problem}. */
 int select_nodes(struct roster *roster, const struct match_query *query, const struct value *pillar,
                  struct arena *arena, struct selection *selection, struct error *err);
+/* Tries one agent, for a matcher that does not use pillar. */
+bool select_matches(struct matcher *matcher, const struct node *node);
 void selection_sort(struct selection *selection);

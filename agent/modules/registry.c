@@ -22,6 +22,7 @@
     X(disk) \
     X(dns_serial) \
     X(environ) \
+    X(event) \
     X(file_change) \
     X(file_find) \
     X(file_path) \
@@ -44,6 +45,7 @@
     X(match) \
     X(merge) \
     X(mount) \
+    X(mine) \
     X(network) \
     X(network_probe) \
     X(network_tables) \

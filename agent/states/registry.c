@@ -16,6 +16,7 @@
     X(cron_states) \
     X(debconf_states) \
     X(environ_states) \
+    X(event_states) \
     X(file_accumulated_states) \
     X(file_copy_states) \
     X(file_decode_states) \

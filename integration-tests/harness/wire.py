@@ -56,6 +56,8 @@ FIELDS = {
     "SUPPLY": NOTE,
     "QUERY": NOTE,
     "RULING": NOTE,
+    "TELL": NOTE,
+    "HEARD": NOTE,
 }
 TYPES = dict(enumerate(FIELDS, 1))
 NUMBERS = {name: number for number, name in TYPES.items()}

@@ -54,6 +54,8 @@ static const struct sample {
     {"p", "j", {MESSAGE_SUPPLY, NOTE}},
     {"p", "j", {MESSAGE_QUERY, NOTE}},
     {"r", "j", {MESSAGE_RULING, NOTE}},
+    {"ar", "j", {MESSAGE_TELL, NOTE}},
+    {"p", "j", {MESSAGE_HEARD, NOTE}},
 };
 
 static int decode_from_anyone(struct str bytes, struct message *message) {

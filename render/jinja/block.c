@@ -64,7 +64,7 @@ static struct value *call_block(struct render *r, struct value *self,
         jinja_fail(r, "a block takes no arguments");
     size_t start = r->out.len;
     render_block(r, *(struct block_ref *)self->object.data);
-    return jinja_take(r, start);
+    return jinja_take_output(r, start);
 }
 
 static struct value *block_object(struct render *r, struct block_ref ref) {

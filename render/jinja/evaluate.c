@@ -90,6 +90,8 @@ static struct value *apply(struct render *r, const struct node *node, const stru
     if (next)
         add_other_arguments(r, next, &args);
     r->line = node->line;
+    if (builtin && node->kind == NODE_FILTER && r->env->host.shield)
+        return jinja_filter_shielded(r, builtin, subject, &args);
     return builtin ? jinja_invoke(r, builtin, subject, &args) : jinja_call(r, subject, &args);
 }
 

@@ -92,7 +92,7 @@ static enum flow run_capture(struct render *r, const struct node *node) {
     r->frame->muted = false;
     enum flow flow = run_with(r, node);
     r->frame->muted = muted;
-    r->captured = jinja_take(r, start);
+    r->captured = jinja_take_output(r, start);
     return flow == FLOW_NEXT ? jinja_execute(r, node->left) : flow;
 }
 
@@ -100,7 +100,7 @@ static enum flow run_statement(struct render *r, const struct node *node) {
     switch (node->kind) {
     case NODE_OUTPUT:
         if (!r->frame->muted)
-            jinja_print(r, evaluate_for(r, node, node->left));
+            jinja_output(r, evaluate_for(r, node, node->left));
         break;
     case NODE_DO:
         jinja_evaluate(r, node->left);

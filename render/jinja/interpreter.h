@@ -57,9 +57,23 @@ void jinja_run_template(struct render *r, const struct template *template, struc
 RETURNS_NONNULL struct value *jinja_import(struct render *r, const struct node *node);
 /* The template that an imported value came from. NULL for any other value. */
 const char *jinja_module_name(const struct value *value);
+/* Its output, likewise. */
+struct value *jinja_module_text(const struct value *value);
 void jinja_run_from(struct render *r, const struct node *node);
 void jinja_run_include(struct render *r, const struct node *node);
 void jinja_run_extends(struct render *r, const struct node *node);
+
+/* shield.c. The first two are only for a render that has a shield. */
+void jinja_print_shielded(struct render *r, struct value *value);
+RETURNS_NONNULL struct value *jinja_filter_shielded(struct render *r, const struct builtin *filter,
+                                                    struct value *subject,
+                                                    const struct arguments *args);
+/* As jinja_take, for what statements have output. */
+RETURNS_NONNULL struct value *jinja_take_output(struct render *r, size_t start);
+
+static inline void jinja_output(struct render *r, struct value *value) {
+    (r->env->host.shield ? jinja_print_shielded : jinja_print)(r, value);
+}
 
 /* block.c */
 /* Adds the template's blocks to the context, behind those that override them. */

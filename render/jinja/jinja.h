@@ -54,6 +54,7 @@ struct jinja_host {
      * a render. */
     int (*global)(void *data, struct arena *arena, const char *name, struct value **value,
                   struct error *err);
+    struct shield *shield; /* See shield.h. */
 };
 
 struct jinja;

@@ -162,7 +162,7 @@ static struct value *call_loop(struct render *r, struct value *self, const struc
         jinja_fail(r, "loop() takes one argument, the items to go through");
     size_t start = r->out.len;
     recurse(r, loop->node, loop->frame->outer, args->items[0], loop->depth + 1);
-    return jinja_take(r, start);
+    return jinja_take_output(r, start);
 }
 
 static const struct object_kind loop_kind = {"a loop", loop_attribute, .call = call_loop};

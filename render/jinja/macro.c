@@ -64,7 +64,9 @@ static struct value *call_macro(struct render *r, struct value *self,
             frame->slots[parameter->ref.slot] = jinja_evaluate(r, parameter->left);
     jinja_execute(r, node->body);
     jinja_leave(r, &site);
-    return (node->flags & FLAG_AUTOESCAPE ? jinja_take_safe : jinja_take)(r, start);
+    struct value *text = jinja_take_output(r, start);
+    text->mark = node->flags & FLAG_AUTOESCAPE ? MARK_SAFE : 0;
+    return text;
 }
 
 static struct value *macro_attribute(struct render *r, struct value *self, struct value *name) {

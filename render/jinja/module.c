@@ -136,6 +136,11 @@ const char *jinja_module_name(const struct value *value) {
                                               : NULL;
 }
 
+struct value *jinja_module_text(const struct value *value) {
+    return jinja_is_kind(value, &module_kind) ? ((const struct module *)value->object.data)->text
+                                              : NULL;
+}
+
 static struct value *run_module(struct render *r, const struct template *template,
                                 struct value *inherited, const char *verb) {
     struct context *context = jinja_context(r, inherited);
@@ -144,7 +149,7 @@ static struct value *run_module(struct render *r, const struct template *templat
     jinja_run_template(r, template, context, verb);
     struct value *object = jinja_object(r, &module_kind, sizeof(struct module));
     *(struct module *)object->object.data =
-        (struct module){template->name, jinja_take(r, start), context->exported};
+        (struct module){template->name, jinja_take_output(r, start), context->exported};
     return object;
 }
 
@@ -179,5 +184,5 @@ void jinja_run_include(struct render *r, const struct node *node) {
         jinja_run_template(r, template, jinja_context(r, jinja_visible_names(r, node->scope)),
                            "included");
     else if (template)
-        print_module(r, shared_module(r, template, "included"));
+        jinja_output(r, jinja_module_text(shared_module(r, template, "included")));
 }

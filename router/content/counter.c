@@ -2,6 +2,9 @@
 
 #include "proto/jid.h"
 #include "router/content/cards.h"
+#include "router/events/bus_requests.h"
+#include "router/events/mine_request.h"
+#include "router/events/outpost.h"
 
 #include <stdlib.h>
 
@@ -9,6 +12,7 @@ struct counter {
     struct counter_host host;
     struct exchange *exchange;
     struct local *local;
+    struct outpost *outpost;
     uint64_t collections; /* Of the grains, so far. */
     /* As in Salt, pillar.get and its like read the pillar that the agent first had, until that is
      * refreshed or its grains change. It is in memory alone. */
@@ -71,6 +75,16 @@ static int pass_answer_on(struct request *request, struct error *err) {
     return REPLY_COMPLETE;
 }
 
+/* The id of the master that issued the caller's job, or 0. */
+static int64_t toward(const struct request *request) {
+    const struct counter *counter = request->server;
+    int64_t jid;
+    return counter->host.issuer_of &&
+                   jid_parse(str_of(value_get_text(request->fields, "jid", "")), &jid)
+               ? counter->host.issuer_of(counter->host.data, jid)
+               : 0;
+}
+
 /* Sends up the named fields of the request. */
 static int ask(struct request *request, const char *want, const char *const fields[2],
                struct error *err) {
@@ -85,12 +99,9 @@ static int ask(struct request *request, const char *want, const char *const fiel
         if (text)
             value_set_text(question, fields[i], text);
     }
-    int64_t jid, toward = 0;
-    if (counter->host.issuer_of &&
-        jid_parse(str_of(value_get_text(request->fields, "jid", "")), &jid))
-        toward = counter->host.issuer_of(counter->host.data, jid);
     errand->serial = counter->exchange->site.pump->core->parents.card_serial;
-    errand->ask = asker_ask(counter->exchange->asker, STR(""), toward, question, on_answer, errand);
+    errand->ask =
+        asker_ask(counter->exchange->asker, STR(""), toward(request), question, on_answer, errand);
     return REPLY_GOES_ON;
 }
 
@@ -170,6 +181,10 @@ static int dispatch(struct request *request, struct error *err) {
     if (value_is_text(op, "schedule"))
         return counter->host.schedule ? counter->host.schedule(counter->host.data, request, err)
                                       : REPLY_COMPLETE;
+    if (value_is_text(op, "listen"))
+        return bus_request_listen(outpost_bus(counter->outpost), request, err);
+    if (value_is_text(op, "fire"))
+        return bus_request_fire(outpost_bus(counter->outpost), request, err);
     if (!value_is_text(value_get(request->fields, "id"), conf->id))
         return error_set(err, "the agent that is running here is %s, and can ask for no other name",
                          conf->id);
@@ -181,8 +196,14 @@ static int dispatch(struct request *request, struct error *err) {
         return request_pillar(request, err);
     if (value_is_text(op, "blob"))
         return request_blob(request, err);
-    return error_set(err,
-                     "an agent knows only the requests files, pillar, blob and refresh_grains");
+    if (value_is_text(op, "send"))
+        return outpost_send(counter->outpost, request, err);
+    if (value_is_text(op, "mine_sync"))
+        return outpost_sync_mine(counter->outpost, request, err);
+    if (value_is_text(op, "mine_get"))
+        return mine_request_ask(counter->exchange, toward(request), request, err);
+    return error_set(err, "an agent knows no request '%.64s'",
+                     value_get_text(request->fields, "op", ""));
 }
 
 struct ask *counter_ask_pillar(struct counter *counter, answer_handler *handler, void *data) {
@@ -222,6 +243,8 @@ struct counter *counter_new(struct pump *pump, const struct conf *conf, struct c
     struct counter *counter = xmalloc(sizeof *counter);
     *counter = (struct counter){host, exchange_new(pump, conf),
                                 .local = local_new(pump->base, dispatch, counter)};
+    counter->outpost =
+        outpost_new(counter->exchange, counter->local, pump->core->host.executor.start);
     if (local_listen(counter->local, conf, err) == 0)
         return counter;
     counter_free(counter);
@@ -236,6 +259,7 @@ void counter_free(struct counter *counter) {
     if (!counter)
         return;
     local_free(counter->local);
+    outpost_free(counter->outpost);
     exchange_free(counter->exchange);
     buf_free(&counter->kept);
     free(counter);

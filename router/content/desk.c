@@ -1,8 +1,10 @@
 #include "router/content/desk.h"
 
+#include "proto/event.h"
 #include "proto/note.h"
 #include "router/content/cards.h"
 #include "router/content/hearing.h"
+#include "router/events/mine_store.h"
 
 #include <stdlib.h>
 
@@ -206,15 +208,35 @@ static void see_to_verdicts(const struct visit *visit) {
             hearing_start(desk->site, desk->pool, petitioner, visit->question, on_answer, matter);
 }
 
+static void see_to_mine(const struct visit *visit) {
+    const struct site *site = visit->desk->site;
+    const struct node *agent = address_is_relay(visit->ask->ask.address) ? NULL : visit->asker;
+    CLEANUP(buf_free) struct buf page = {0};
+    struct error err;
+    if (!visit->is_top)
+        pass_up(visit);
+    else if (mine_store_is_busy(site->mine) || visit->asker->serial < visit->ask->ask.serial)
+        send_notice(visit, SETBACK_WAIT, "");
+    else if (mine_store_answer(site->mine, agent, visit->question, site->conf->nodegroups, &page,
+                               &err) < 0)
+        send_supply(visit->desk, visit->asker, visit->id, SETBACK_FAILED, str_of(err.text));
+    else
+        send_supply(visit->desk, visit->asker, visit->id, SETBACK_NONE, buf_str(&page));
+}
+
 static void see_to(struct visit *visit, struct arena *arena) {
     const struct message *ask = visit->ask;
     bool from_relay = address_is_relay(ask->ask.address);
     struct error ignored;
-    if (from_relay || ask->ask.question.len <= PLAIN_QUESTION_MAX_BYTES)
+    if (from_relay || ask->ask.question.len <= MINE_QUESTION_MAX_BYTES)
         visit->question = unpack_value(arena, ask->ask.question, &ignored);
     const struct value *want = value_get(visit->question, "want");
-    if (value_is_text(want, "files") &&
-        strlen(value_get_text(visit->question, "env", "")) <= NAME_MAX_BYTES)
+    if (value_is_text(want, "mine") && visit->desk->site->mine)
+        see_to_mine(visit);
+    else if (!from_relay && ask->ask.question.len > PLAIN_QUESTION_MAX_BYTES)
+        send_notice(visit, SETBACK_FAILED, "a master does not understand the request");
+    else if (value_is_text(want, "files") &&
+             strlen(value_get_text(visit->question, "env", "")) <= NAME_MAX_BYTES)
         see_to_files(visit);
     else if (value_is_text(want, "pillar") && !from_relay)
         see_to_pillar(visit);

@@ -32,8 +32,10 @@ static void from_child(void *data, struct session *session, struct node *sender,
         desk_take_ask(exchange->desk, session, message);
     else if (message->type == MESSAGE_RULING)
         inquiries_take_ruling(exchange->inquiries, sender, message);
-    else
+    else if (message->type != MESSAGE_TELL)
         transfers_from_child(exchange->transfers, session, message);
+    else if (exchange->events.data)
+        exchange->events.from_child(exchange->events.data, session, sender, message);
 }
 
 static void route_notice(struct exchange *exchange, const struct message *notice) {
@@ -48,6 +50,11 @@ static void route_notice(struct exchange *exchange, const struct message *notice
 
 static void from_parent(void *data, struct ancestor *issuer, const struct message *message) {
     struct exchange *exchange = data;
+    if (message->type == MESSAGE_HEARD) {
+        if (exchange->events.data)
+            exchange->events.from_parent(exchange->events.data, issuer, message);
+        return;
+    }
     if (message->type == MESSAGE_SUPPLY)
         asker_take_supply(exchange->asker, issuer, message);
     else if (message->type == MESSAGE_NOTICE)
@@ -63,6 +70,8 @@ static void on_ancestors_changed(void *data) {
     site_review_parents(&exchange->site);
     asker_retry_now(exchange->asker);
     transfers_retry_now(exchange->transfers);
+    if (exchange->events.data)
+        exchange->events.ancestors_changed(exchange->events.data);
 }
 
 static void add_master_parts(struct exchange *exchange) {

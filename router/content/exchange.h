@@ -9,6 +9,7 @@ struct exchange {
     struct site site;
     struct asker *asker;
     struct transfers *transfers;
+    struct content_host events; /* For TELL and HEARD. Set by whoever takes those. */
     /* The rest is NULL on an agent. */
     struct library *library;
     struct catalog *catalog;

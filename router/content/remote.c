@@ -1,6 +1,7 @@
 #include "router/content/remote.h"
 
 #include "base/file.h"
+#include "base/merge.h"
 #include "router/content/pillar_worker.h"
 #include "router/content/remote_files.h"
 
@@ -107,6 +108,14 @@ static void remote_tell(void *data, const struct value *request) {
     line_send_ahead(&line, request);
 }
 
+static struct value *remote_send_up(void *data, struct arena *arena, struct value *fields,
+                                    struct error *err) {
+    struct remote *remote = data;
+    struct value *request = remote_request(&remote->state, "");
+    merge_shallow(request, fields);
+    return line_call(&remote->state.line, arena, request, err);
+}
+
 static void release(void *data) {
     struct remote *remote = data;
     line_close(&remote->state.line);
@@ -118,7 +127,7 @@ static struct remote *remote_new(struct arena *arena, const struct conf *conf) {
     struct remote *remote = arena_alloc(arena, sizeof *remote);
     *remote =
         (struct remote){{remote, conf->file_client_local ? NULL : &remote->files, remote_pillar,
-                         remote_settings, remote_expect, remote_ask, remote_tell},
+                         remote_settings, remote_expect, remote_ask, remote_tell, remote_send_up},
                         {&remote_files_ops, &remote->state},
                         {arena, .line.conf = conf},
                         {.conf = conf},

@@ -7,7 +7,8 @@
 struct site {
     struct pump *pump;
     const struct conf *conf;
-    int64_t lost_at_ms; /* When requests stop waiting for a parent. NEVER while one is up. */
+    int64_t lost_at_ms;      /* When requests stop waiting for a parent. NEVER while one is up. */
+    struct mine_store *mine; /* Set by a master that keeps one. */
 };
 
 /* How a request ends: with its answer, or else the reason. Never called from the call that made the

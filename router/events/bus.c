@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/glob.h"
-#include "base/pack.h"
+#include "proto/event.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -175,7 +175,7 @@ void bus_fire(struct bus *bus, const char *tag, const struct value *data) {
     if (!bus_wants(bus, tag))
         return;
     CLEANUP(buf_free) struct buf packed = {0};
-    pack_value(&packed, data);
+    event_pack_data(&packed, data);
     bus_publish(bus, &(struct bus_event){tag, "master", .data = buf_str(&packed)});
 }
 
@@ -189,6 +189,11 @@ static struct str tell_of_gap(struct listener *listener) {
                       &(struct bus_event){"mangrove/gap", "master", .data = buf_str(&data)});
 }
 
+static void skip_unwanted(struct listener *listener) {
+    while (listener->place && !listens_for(listener, listener->place->tag))
+        listener->place = listener->place->next;
+}
+
 bool listener_next(struct listener *listener, struct str *packed) {
     const struct record *record = listener->place;
     if (listener->missed) {
@@ -198,9 +203,8 @@ bool listener_next(struct listener *listener, struct str *packed) {
     if (!record)
         return false;
     *packed = str_bytes(record->bytes, record->len);
-    do
-        listener->place = listener->place->next;
-    while (listener->place && !listens_for(listener, listener->place->tag));
+    listener->place = record->next;
+    skip_unwanted(listener);
     if (!listener->place) /* For the backlog to be trimmed. */
         event_active(listener->bus->deliver, 0, 0);
     return true;
@@ -217,12 +221,18 @@ static void on_deliver(evutil_socket_t fd UNUSED, short what UNUSED, void *data)
     trim(bus);
 }
 
+void listener_set_globs(struct listener *listener, const struct value *globs) {
+    arena_reset(listener->arena);
+    listener->globs = value_copy(listener->arena, globs);
+    skip_unwanted(listener);
+    event_active(listener->bus->deliver, 0, 0);
+}
+
 struct listener *bus_listen(struct bus *bus, const struct value *globs, void (*wake)(void *data),
                             void *data) {
-    struct arena *arena = arena_new();
-    struct listener *listener = arena_alloc(arena, sizeof *listener);
-    *listener = (struct listener){bus, .arena = arena, .globs = value_copy(arena, globs),
-                                  .wake = wake, .data = data};
+    struct listener *listener = xmalloc(sizeof *listener);
+    *listener = (struct listener){bus, .arena = arena_new(), .wake = wake, .data = data};
+    listener_set_globs(listener, globs);
     LIST_INSERT_HEAD(&bus->listeners, listener, in_bus);
     return listener;
 }
@@ -233,6 +243,7 @@ void listener_free(struct listener *listener) {
     LIST_REMOVE(listener, in_bus);
     trim(listener->bus);
     arena_free(listener->arena);
+    free(listener);
 }
 
 struct bus *bus_new(struct event_base *base) {

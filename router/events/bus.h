@@ -42,6 +42,8 @@ struct listener;
  * no other. */
 RETURNS_NONNULL struct listener *bus_listen(struct bus *bus, const struct value *globs,
                                             void (*wake)(void *data), void *data);
+/* What it has yet to take stays, if it matches the new globs. */
+void listener_set_globs(struct listener *listener, const struct value *globs);
 void listener_free(struct listener *listener); /* NULL is a no-op. */
 /* Takes the next event, as a packed {tag, data, origin, cause} that lasts until the bus is next
  * used. A listener that the backlog has left behind is cut off until it calls this again, and then
