@@ -37,6 +37,7 @@ int reaction_pool_add(struct reaction_pool *pool, const struct reaction *reactio
     STAILQ_INSERT_TAIL(&pool->waiting, queued, in_pool);
     pool->waiting_count++;
     pool->waiting_bytes += queued->packed.len;
+    reaction_pool_advance(pool);
     return 0;
 }
 
