@@ -69,7 +69,8 @@ static bool may_use_roots(const struct function_context *ctx, struct error *err)
     return false;
 }
 
-struct value *content_request(struct function_context *ctx, struct value *request, struct error *err) {
+struct value *content_request(struct function_context *ctx, struct value *request,
+                              struct error *err) {
     return ctx->source->request(ctx->source->data, ctx->arena, request, err);
 }
 

@@ -150,7 +150,8 @@ static struct value *run_job(struct function_context *ctx, const struct value *f
 static int read_events(struct session *session, int64_t deadline_ms, master_event_visit *visit,
                        void *visitor) {
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
-    for (int64_t left_ms; (left_ms = deadline_ms - clock_monotonic_ms()) > 0; arena_reset(scratch)) {
+    for (int64_t left_ms; (left_ms = deadline_ms - clock_monotonic_ms()) > 0;
+         arena_reset(scratch)) {
         struct client_event event;
         if (!client_has_event(session->client) && !client_wait(session->client, (int)left_ms))
             continue;
@@ -170,9 +171,10 @@ static int listen_for(struct function_context *ctx, const char *glob, int64_t ti
     struct value *request = master_request(session, "listen"), *tags = value_list(ctx->arena);
     value_append(tags, value_text(ctx->arena, glob));
     value_set(request, "tags", tags);
-    int status = reach_master(session) < 0 || client_send(session->client, request, session->err) < 0
-                     ? -1
-                     : read_events(session, clock_monotonic_ms() + timeout_ms, visit, visitor);
+    int status =
+        reach_master(session) < 0 || client_send(session->client, request, session->err) < 0
+            ? -1
+            : read_events(session, clock_monotonic_ms() + timeout_ms, visit, visitor);
     if (status < 0)
         fail(session, err);
     master_disconnect(session);

@@ -88,8 +88,10 @@ static struct value *split_keywords(const struct reading *reading, const char *f
     for (size_t i = 0; value_is(arg, VALUE_LIST) && i < arg->list.len; i++) {
         struct value *item = arg->list.items[i];
         struct str name, text;
-        if (is_keyword(reading, item, &name, &text) && takes_keyword(reading->arena, fun, name, kept == 0))
-            value_put(keywords, value_str(reading->arena, name), argument_type(reading->arena, arena_str(reading->arena, text).data));
+        if (is_keyword(reading, item, &name, &text) &&
+            takes_keyword(reading->arena, fun, name, kept == 0))
+            value_put(keywords, value_str(reading->arena, name),
+                      argument_type(reading->arena, arena_str(reading->arena, text).data));
         else
             arg->list.items[kept++] = item;
     }
@@ -125,8 +127,8 @@ static int bind_local(const struct reading *reading, struct value *parameters,
     add_arguments(reaction, &args->call);
     reaction->tgt = args->tgt;
     reaction->tgt_type = args->tgt_type;
-    reaction->timeout_ms = args->timeout > 0 ? window_ms_of(args->timeout)
-                               : reading->ctx->conf->timeout_ms;
+    reaction->timeout_ms =
+        args->timeout > 0 ? window_ms_of(args->timeout) : reading->ctx->conf->timeout_ms;
     /* An agent chooses its name, and "*" is a valid one. */
     if (reading->sender && value_is_text(args->tgt, reading->sender) &&
         strcmp(args->tgt_type, "glob") == 0 && glob_has_wildcard(reading->sender)) {

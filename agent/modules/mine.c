@@ -254,8 +254,10 @@ static struct value *get_at_master(struct function_context *ctx, const struct mi
 
 static struct value *get(struct function_context *ctx, const void *raw, struct error *err) {
     const struct get_args *args = raw;
-    struct value *found = ctx->conf->kind == CONF_MASTER ? get_at_master(ctx, &args->query, err)
-        : mine_get(ctx->arena, &args->query, ctx->source ? page_from_master : page_from_file, ctx, err);
+    struct value *found = ctx->conf->kind == CONF_MASTER
+                              ? get_at_master(ctx, &args->query, err)
+                              : mine_get(ctx->arena, &args->query,
+                                         ctx->source ? page_from_master : page_from_file, ctx, err);
     if (!found || !args->exclude_minion)
         return found;
     bool is_nested = mine_get_is_nested(ctx->arena, args->query.fun);
