@@ -76,6 +76,14 @@ def test_a_result_that_came_in_parts_is_whole_or_trimmed(tree, size, whole):
     assert returned == ("x" * size if whole else "VALUE_TRIMMED")
 
 
+def test_a_scheduled_run_fires_a_return(tree):
+    _, top, *_ = tree
+    with listen(top, "salt/job/*/ret/web") as listener:
+        top.returns("web", "schedule.add", "tick", "function=test.true", "days=1")
+        top.returns("web", "schedule.run_job", "tick")
+        assert listener.expect(schedule="tick")["data"]["return"] is True
+
+
 def test_states_send_events(tree):
     _, top, *_ = tree
     top.write(

@@ -81,12 +81,17 @@ def test_templates_and_pillar_read_it_and_pillar_configures_it(tree):
     give_pillar(
         top,
         "ports: {{ salt['mine.get']('web', 'port') | json }}\n"
+        "again: {{ salt.saltutil.runner('mine.get', tgt='*', fun='port').web }}\n"
         "mine_functions:\n  role:\n    - mine_function: grains.get\n    - role\n",
     )
-    give_state(top, db, "{{ pillar.ports.web }} {{ salt['mine.get']('*', 'role') | dictsort }}")
+    give_state(
+        top,
+        db,
+        "{{ pillar.ports.web + pillar.again }} {{ salt['mine.get']('*', 'role') | dictsort }}",
+    )
     assert top.returns("*", "mine.update") == {"db": True, "web": True}
     top.returns("db", "state.apply")
-    assert output(db) == "80 [('db', 'back'), ('web', 'front')]"
+    assert output(db) == "160 [('db', 'back'), ('web', 'front')]"
 
 
 def test_an_answer_larger_than_a_message_and_the_limit(tree):
@@ -132,6 +137,18 @@ def test_mine_interval(fleet):
     for text in "one", "two":
         source.write_text(text)
         until(lambda text=text: top.runner("mine.get", "*", "file.read") == {"web": text})
+
+
+def test_pillar_alone_sets_it_going_and_a_pillar_that_needs_it_is_no_deadlock(fleet):
+    top = master(fleet, "top")
+    give_pillar(
+        top,
+        "first: {{ salt['mine.get']('db', 'test.ping')['db'] }}\nmine_functions:\n  test.true: []\n",
+    )
+    fleet.agent("db", top, mine_functions={"test.ping": []})
+    until(lambda: top.runner("mine.get", "db", "test.ping"))
+    fleet.agent("web", top)
+    until(lambda: top.runner("mine.get", "web", "test.true") == {"web": True})
 
 
 def test_masterless(local):

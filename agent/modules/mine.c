@@ -65,23 +65,23 @@ static struct value *publish(struct function_context *ctx, const struct value *c
     return !ctx->source || content_request(ctx, request, err) ? value_bool(ctx->arena, true) : NULL;
 }
 
-/* As in Salt, the config wins over pillar for a name that both have. */
-static struct value *configured(struct function_context *ctx, struct error *err) {
+/* Lays a `mine_functions` over `all`. */
+static int add_functions(struct value *all, const struct value *owner, struct error *err) {
+    const struct value *functions = value_get(owner, "mine_functions");
+    if (value_is(functions, VALUE_MAP))
+        merge_shallow(all, value_copy(all->map.arena, functions));
+    else if (value_truthy(functions))
+        return error_set(err, "mine_functions must be a mapping, not %s",
+                         value_type_name(functions));
+    return 0;
+}
+
+/* As in Salt, the config wins over pillar. Its functions are added also if this fails, since a
+ * pillar that reads the mine may be failing for want of them. */
+static int add_configured(struct function_context *ctx, struct value *all, struct error *err) {
     const struct value *pillar = content_pillar(ctx, err);
-    if (!pillar)
-        return NULL;
-    const struct value *sources[] = {value_get(pillar, "mine_functions"),
-                                     value_get(ctx->conf->settings, "mine_functions")};
-    struct value *all = value_map(ctx->arena);
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        if (value_is(sources[i], VALUE_MAP)) {
-            merge_shallow(all, value_copy(ctx->arena, sources[i]));
-        } else if (value_truthy(sources[i])) {
-            error_set(err, "mine_functions must be a mapping, not %s", value_type_name(sources[i]));
-            return NULL;
-        }
-    }
-    return all;
+    int status = pillar ? add_functions(all, pillar, err) : -1;
+    return add_functions(all, ctx->conf->settings, err) < 0 ? -1 : status;
 }
 
 struct update_args {
@@ -96,27 +96,30 @@ static const struct arg_spec update_spec[] = {
     {0},
 };
 
-static struct value *chosen(struct function_context *ctx, struct value *given, struct error *err) {
+static int add_chosen(struct function_context *ctx, const struct value *given, struct value *all,
+                      struct error *err) {
     if (!value_truthy(given))
-        return configured(ctx, err);
-    if (given->type == VALUE_MAP)
-        return given;
-    struct value *all = value_map(ctx->arena);
+        return add_configured(ctx, all, err);
+    if (given->type == VALUE_MAP) {
+        merge_shallow(all, given);
+        return 0;
+    }
     for (size_t i = 0; i < (given->type == VALUE_LIST ? given->list.len : 1); i++) {
         const struct value *name = given->type == VALUE_LIST ? given->list.items[i] : given;
         value_set(all, args_as_str(ctx->arena, name).data, value_map(ctx->arena));
     }
-    return all;
+    return 0;
 }
 
 /* A function that fails keeps its last value, and does not hold back the others. */
 static struct value *mine_update(struct function_context *ctx, const void *raw, struct error *err) {
     const struct update_args *args = raw;
-    const struct value *all = chosen(ctx, args->mine_functions, err);
-    if (!all || (!all->map.len && !args->clear))
-        return all ? value_null(ctx->arena) : NULL;
-    struct value *changes = value_map(ctx->arena);
-    const char *problem = NULL;
+    struct value *all = value_map(ctx->arena), *changes = value_map(ctx->arena);
+    const char *problem = add_chosen(ctx, args->mine_functions, all, err) < 0
+                              ? arena_printf(ctx->arena, "%s", err->text)
+                              : NULL;
+    if (!all->map.len && (problem || !args->clear))
+        return problem ? NULL : value_null(ctx->arena);
     for (size_t i = 0; i < all->map.len; i++) {
         struct str name = args_as_str(ctx->arena, all->map.entries[i].key);
         struct recipe recipe = recipe_of(ctx->arena, all->map.entries[i].value);
@@ -128,7 +131,7 @@ static struct value *mine_update(struct function_context *ctx, const void *raw, 
                       problem = arena_printf(ctx->arena, "the mine's entry '%s' is not renewed: %s",
                                              name.data, err->text));
     }
-    struct value *result = publish(ctx, changes, args->clear, err);
+    struct value *result = publish(ctx, changes, args->clear && !problem, err);
     if (!result || !problem)
         return result;
     error_set(err, "%s", problem);
@@ -194,9 +197,11 @@ static struct value *describe_alias(struct arena *arena, const struct recipe *re
 
 static struct value *mine_valid(struct function_context *ctx, UNUSED const void *args,
                                 struct error *err) {
-    const struct value *all = configured(ctx, err);
-    if (!all || !all->map.len)
-        return all ? value_null(ctx->arena) : NULL;
+    struct value *all = value_map(ctx->arena);
+    if (add_configured(ctx, all, err) < 0)
+        return NULL;
+    if (!all->map.len)
+        return value_null(ctx->arena);
     struct value *valid = value_map(ctx->arena);
     for (size_t i = 0; i < all->map.len; i++) {
         struct value_entry entry = all->map.entries[i];

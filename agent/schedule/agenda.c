@@ -89,6 +89,7 @@ int agenda_share_pillar(const struct function_context *ctx, const struct value *
                         struct error *err) {
     struct value *request = agenda_request(ctx, "pillar");
     value_set(request, "jobs", value_get(pillar, "schedule") ?: value_map(ctx->arena));
+    value_set_bool(request, "has_mine", value_truthy(value_get(pillar, "mine_functions")));
     value_set_text(request, "id", ctx->conf->id);
     value_set_bool(request, "local", ctx->conf->file_client_local);
     return agenda_ask(ctx, request, err) || err->code == EACCES ? 0 : -1;

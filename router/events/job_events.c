@@ -2,6 +2,7 @@
 
 #include "proto/event.h"
 #include "proto/jid.h"
+#include "router/schedule/scheduler.h"
 
 #include <stdlib.h>
 
@@ -152,6 +153,7 @@ struct returns {
     struct open_job *job;
     struct jid_text jid;
     struct value *fun, *arguments;
+    const char *schedule; /* The name of the scheduled job that this is a run of, or NULL. */
     struct arena *scratch;
 };
 
@@ -171,6 +173,8 @@ static void fire_return(const struct returns *row, struct partial *partial,
     value_set_text(data, "jid", row->jid.text);
     value_set(data, "fun", row->fun);
     value_set(data, "fun_args", row->arguments);
+    if (row->schedule)
+        value_set_text(data, "schedule", row->schedule);
     publish(row->events, row->job, tag, data);
 }
 
@@ -186,11 +190,14 @@ void job_events_row(struct job_events *events, int64_t jid, struct str row) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
     const struct value *summary = summary_of(arena, job);
+    const char *user = value_get_text(summary, "user", "");
+    bool is_scheduled = str_starts_with(str_of(user), STR(SCHEDULE_USER));
     struct returns returns = {events,
                               job,
                               jid_format(jid),
                               value_get(summary, "fun") ?: value_null(arena),
                               arguments_of(arena, summary),
+                              is_scheduled ? user + strlen(SCHEDULE_USER) : NULL,
                               scratch};
     struct journal_entry entry;
     for (struct unpacker in = {.rest = row}; journal_read(&in, &entry); arena_reset(scratch)) {
@@ -208,6 +215,13 @@ void job_events_closed(struct job_events *events, int64_t jid) {
     struct open_job *job = find(events, jid);
     if (job)
         forget(events, job);
+}
+
+void job_events_recorded(struct job_events *events, int64_t jid, struct str summary,
+                         struct str row) {
+    remember(events, jid, summary);
+    job_events_row(events, jid, row);
+    job_events_closed(events, jid);
 }
 
 const char *job_events_cause(const struct job_events *events, int64_t jid) {

@@ -14,5 +14,8 @@ void job_events_issued(struct job_events *events, int64_t jid, struct str summar
                        const char *cause, struct node *const *targets, size_t count);
 void job_events_row(struct job_events *events, int64_t jid, struct str row);
 void job_events_closed(struct job_events *events, int64_t jid);
+/* For a job that was over before this master heard of it, such as a scheduled run. */
+void job_events_recorded(struct job_events *events, int64_t jid, struct str summary,
+                         struct str row);
 /* The reactions that led to an open job, or NULL. */
 const char *job_events_cause(const struct job_events *events, int64_t jid);

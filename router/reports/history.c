@@ -41,5 +41,6 @@ uint64_t history_add(struct master *master, struct str address, const struct val
                                                 address, retcode,
                                                 value.len ? value : STR("its worker died")});
     job_store_add(master->job_store, &spec, buf_str(&summary));
+    job_events_recorded(master->herald->jobs, spec.jid, buf_str(&summary), buf_str(&row));
     return job_store_add_row(master->job_store, spec.jid, 0, buf_str(&row));
 }

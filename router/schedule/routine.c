@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/merge.h"
 #include "conf/files.h"
+#include "router/schedule/miner.h"
 #include "router/schedule/reporter.h"
 #include "router/schedule/scheduler.h"
 #include "router/timer.h"
@@ -32,6 +33,7 @@ struct routine {
     struct logbook *logbook;
     struct reporter *reporter;
     struct scheduler *scheduler;
+    struct miner *miner;
     struct layer opts, pillar;
     struct event *reached; /* There is somewhere to get states and pillar from. */
     struct ask *ask;
@@ -139,9 +141,6 @@ static void run_startup_states(struct routine *routine) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     const struct value *settings = routine->conf->settings;
     const char *kind = value_get_text(settings, "startup_states", "");
-    if (routine->has_started)
-        return;
-    routine->has_started = true;
     if (strcmp(kind, "highstate") != 0 && strcmp(kind, "sls") != 0 && strcmp(kind, "top") != 0) {
         if (*kind)
             log_error("startup_states is highstate, sls or top, and not '%s'", kind);
@@ -157,6 +156,21 @@ static void run_startup_states(struct routine *routine) {
     run_once(routine, arena, "startup_states", &keys);
 }
 
+static void renew_mine(void *routine) {
+    CLEANUP(arena_freep) struct arena *arena = arena_new();
+    if (!count_running(routine, "__mine_interval"))
+        run_once(routine, arena, "__mine_interval",
+                 &(struct entry_keys){.function = "mine.update"});
+}
+
+static void begin(struct routine *routine) {
+    if (routine->has_started)
+        return;
+    routine->has_started = true;
+    miner_configure(routine->miner, routine->conf);
+    run_startup_states(routine);
+}
+
 static bool is_masterless(const struct conf *conf) {
     return conf->file_client_local || conf->parent_count == 0;
 }
@@ -170,6 +184,8 @@ static void on_pillar(void *data, enum setback setback, struct str bytes) {
     routine->ask = NULL;
     routine->retry_ms = MIN(MAX(2 * routine->retry_ms, FIRST_RETRY_MS), MAX_RETRY_MS);
     timer_start(routine->reached, routine->retry_ms);
+    if (value_truthy(value_get(value_get(answer, "pillar"), "mine_functions")))
+        miner_see_pillar(routine->miner, true);
     if (value_get(answer, "pillar"))
         take_pillar(routine, value_get(value_get(answer, "pillar"), "schedule"));
     else if (answer)
@@ -177,7 +193,7 @@ static void on_pillar(void *data, enum setback setback, struct str bytes) {
     else if (setback)
         log_info("pillar's schedule stays as it was: %.*s", STR_ARG(bytes));
     if (setback != SETBACK_CUT_OFF)
-        run_startup_states(routine);
+        begin(routine);
 }
 
 /* Until pillar has come once, it is asked for whenever the masters change, and ever more rarely. */
@@ -186,7 +202,7 @@ static void on_reached(TIMER_PARAMS) {
     if (!routine->has_started && routine->conf->file_client_local)
         have_pillar_read(routine);
     if (routine->has_pillar || is_masterless(routine->conf))
-        run_startup_states(routine);
+        begin(routine);
     else if (!routine->ask)
         routine->ask = counter_ask_pillar(routine->host.counter, on_pillar, routine);
 }
@@ -237,8 +253,10 @@ int routine_request(struct routine *routine, struct request *request, struct err
         apply_layers(routine);
     } else if (value_is_text(action, "pillar")) {
         if (value_is_text(value_get(fields, "id"), routine->conf->id) &&
-            value_truthy(value_get(fields, "local")) == routine->conf->file_client_local)
+            value_truthy(value_get(fields, "local")) == routine->conf->file_client_local) {
             take_pillar(routine, value_get(fields, "jobs"));
+            miner_see_pillar(routine->miner, value_truthy(value_get(fields, "has_mine")));
+        }
     } else if (value_is_text(action, "state run")) {
         routine_check_last_run(routine);
     } else {
@@ -250,6 +268,8 @@ int routine_request(struct routine *routine, struct request *request, struct err
 void routine_configure(struct routine *routine, const struct conf *conf) {
     struct error err;
     routine->conf = conf;
+    if (routine->has_started)
+        miner_configure(routine->miner, conf);
     if (load_config(routine, &err) < 0)
         log_error("%s", err.text);
 }
@@ -269,6 +289,7 @@ struct routine *routine_new(struct pump *pump, const struct conf *conf, struct r
     routine->reporter = reporter_new(pump, routine->logbook);
     routine->scheduler =
         scheduler_new(pump->base, (struct scheduler_host){routine, count_running, start_run});
+    routine->miner = miner_new(pump->base, renew_mine, routine);
     routine->reached = evtimer_new(pump->base, on_reached, routine);
     pump->core->self.reports =
         (struct content_host){routine, NULL, on_answer, on_ancestors_changed};
@@ -286,6 +307,7 @@ void routine_free(struct routine *routine) {
     routine->pump->core->self.reports = (struct content_host){0};
     ask_cancel(routine->ask);
     event_free(routine->reached);
+    miner_free(routine->miner);
     scheduler_free(routine->scheduler);
     reporter_free(routine->reporter);
     logbook_free(routine->logbook);
