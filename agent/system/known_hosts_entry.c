@@ -80,7 +80,8 @@ struct value *known_host_parse(struct arena *arena, struct str line, const char 
     char hex[DIGEST_HEX_SIZE];
     if (digest_type_named(str_of(hash_type), &type, &ignored) < 0)
         type = DIGEST_SHA256;
-    if (!names_host(arena, texts_at(words, 0), label) || !sum_key(texts_at(words, 2), type, hex))
+    if (words->list.len < 3 || !names_host(arena, texts_at(words, 0), label) ||
+        !sum_key(texts_at(words, 2), type, hex))
         return NULL;
     CLEANUP(buf_free) struct buf fingerprint = {0};
     for (size_t i = 0; hex[i]; i += 2)
