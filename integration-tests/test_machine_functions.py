@@ -177,6 +177,8 @@ def test_http_query(fleet, local):
         def seen(path, *args):
             return local.call("http.query", url + path, "decode=True", *args)["dict"]
 
+        template = f"{{{{ ('{url}' | http_query(status=True)).status }}}}"
+        assert local.call("slsutil.renderer", local.write("t.sls", template)) == 200
         assert seen("/moved") == ["GET", "/here", "", None, None]
         assert seen("/?a=1", "params={b: 'c&d'}")[1] == "/?a=1&b=c%26d"
         assert seen("/", "method=POST", "data={a: b c}")[:3] == ["POST", "/", "a=b%20c"]
@@ -219,3 +221,18 @@ def test_minion_list(fleet):
     top.wait_for(fleet.agent("web", top))
     top.write("minion", f"root_dir: {top.folder}/agent")
     assert top.call("minion.list")["minions"] == ["web"]
+
+
+def test_filters_that_look_at_files(local):
+    paths = [
+        local.write(f"d/{name}", text) for name, text in {"a": "", "b": "é", "c": "\0"}.items()
+    ]
+    folder = paths[0].parent
+    lines = [
+        f"- {{{{ ['{path}' | is_empty, '{path}' | is_text_file, '{path}' | is_bin_file] }}}}"
+        for path in (*paths, folder / "none")
+    ]
+    template = local.write("t.sls", "\n".join([*lines, f"- {{{{ '{folder}' | list_files }}}}"]))
+    *kinds, listed = local.call("slsutil.renderer", template)
+    assert kinds == [[True, True, False], [False, True, False], [False, False, True], [False] * 3]
+    assert listed == [str(path) for path in (folder, *paths)]

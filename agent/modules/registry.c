@@ -10,6 +10,7 @@
     X(accounts) \
     X(aliases) \
     X(alternatives) \
+    X(apache) \
     X(archive) \
     X(cmd) \
     X(cmd_script) \
@@ -40,12 +41,14 @@
     X(key) \
     X(kmod) \
     X(kubernetes) \
+    X(langpkg) \
     X(locale) \
     X(log) \
     X(match) \
     X(merge) \
-    X(mount) \
     X(mine) \
+    X(mount) \
+    X(mysql) \
     X(network) \
     X(network_probe) \
     X(network_tables) \
@@ -53,6 +56,7 @@
     X(pillar) \
     X(pkg) \
     X(pkg_repo) \
+    X(postgres) \
     X(power) \
     X(ps) \
     X(ps_memory) \
@@ -71,8 +75,10 @@
     X(status) \
     X(sys) \
     X(sysctl) \
-    X(timezone) \
     X(test)
+    X(test) \
+    X(timezone) \
+    X(x509)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct function_def name##_functions[];

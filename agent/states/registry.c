@@ -8,8 +8,10 @@
 /* One a line, in alphabetical order. */
 /* clang-format off */
 #define EACH_TABLE(X) \
+    X(acme_states) \
     X(alias_states) \
     X(alternatives_states) \
+    X(apache_states) \
     X(archive_states) \
     X(blockdev_states) \
     X(cmd_states) \
@@ -39,11 +41,18 @@
     X(iptables_states) \
     X(kmod_states) \
     X(kubernetes_states) \
+    X(langpkg_states) \
     X(locale_states) \
     X(module_states) \
     X(mount_states) \
+    X(mysql_grant_states) \
+    X(mysql_states) \
     X(pkg_states) \
     X(pkgrepo_states) \
+    X(postgres_object_states) \
+    X(postgres_privilege_states) \
+    X(postgres_role_states) \
+    X(rabbitmq_states) \
     X(rsync_states) \
     X(salt_job_states) \
     X(salt_master_states) \
@@ -58,6 +67,7 @@
     X(test_states) \
     X(timezone_states) \
     X(user_states) \
+    X(x509_states) \
     /* The end. */
 /* clang-format on */
 

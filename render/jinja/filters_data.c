@@ -1,4 +1,5 @@
 /* Salt's filters that classify values and reach into nested ones. */
+#include "base/utf8.h"
 #include "conf/yaml.h"
 #include "render/jinja/interpreter.h"
 
@@ -145,12 +146,31 @@ static struct value *run_method_call(struct render *r, const struct call *c) {
 
 /* These look at the machine, which only the host's functions may do. */
 static struct value *run_on_host(struct render *r, const struct call *c) {
-    static const char *const functions[] = {"cmd.which", "file.get_hash", "file.user_to_uid"};
+    static const char *const functions[] = {"cmd.which", "file.get_hash", "file.user_to_uid",
+                                            "http.query", "file.find"};
     struct value *list = jinja_list_of(r, &c->self, 1);
     for (size_t i = 0; i < c->rest.len; i++)
         value_append(list, c->rest.items[i]);
     return jinja_call_host(r, functions[c->variant],
                            &(struct arguments){list->list.items, list->list.len, c->rest.keywords});
+}
+
+static struct value *ask_host(struct render *r, const char *function, struct value *path) {
+    return jinja_call_host(r, function, &(struct arguments){&path, 1, NULL});
+}
+
+static struct value *run_is_empty(struct render *r, const struct call *c) {
+    return jinja_bool(value_truthy(ask_host(r, "file.file_exists", c->self)) &&
+                      !value_get_int(ask_host(r, "file.stats", c->self), "size", 0));
+}
+
+/* Text is UTF-8 without NUL. What is not a file is neither text nor binary. */
+static struct value *run_is_text_file(struct render *r, const struct call *c) {
+    if (!value_truthy(ask_host(r, "file.file_exists", c->self)))
+        return jinja_bool(false);
+    struct str content = jinja_need_str(r, ask_host(r, "file.read", c->self));
+    bool is_text = strlen(content.data) == content.len && utf8_valid(content);
+    return jinja_bool(is_text == c->variant);
 }
 
 #define CHANGE_KEY(name, change)                                                                   \
@@ -175,5 +195,10 @@ const struct builtin jinja_data_filters[] = {
     {"which", run_on_host, .variadic = true, .variant = 0},
     {"file_hashsum", run_on_host, .variadic = true, .variant = 1},
     {"get_uid", run_on_host, .variadic = true, .variant = 2},
+    {"http_query", run_on_host, .variadic = true, .variant = 3},
+    {"list_files", run_on_host, .variant = 4},
+    {"is_empty", .run = run_is_empty},
+    {"is_text_file", run_is_text_file, .variant = true},
+    {"is_bin_file", run_is_text_file, .variant = false},
     {0},
 };
