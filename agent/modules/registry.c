@@ -75,10 +75,10 @@
     X(status) \
     X(sys) \
     X(sysctl) \
-    X(test)
     X(test) \
     X(timezone) \
-    X(x509)
+    X(x509) \
+    /* The end. */
 /* clang-format on */
 
 #define DECLARE(name) extern const struct function_def name##_functions[];
