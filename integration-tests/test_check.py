@@ -357,6 +357,17 @@ def test_an_installation_is_found_through_its_configs(site, tmp_path):
     assert site.check(tmp_path / "dev") == {"missing": {"state no.state": ["d.sls:1"]}}
 
 
+def test_states_inside_a_pillar_root_are_still_states(site, tmp_path):
+    site.write("salt/a.sls", "a: no.state")
+    for pillar in (tmp_path, tmp_path / "salt"):
+        found = site.check(tmp_path / "salt", "--pillar", pillar)
+        assert found == {"missing": {"state no.state": ["a.sls:1"]}}
+
+
+def test_a_bare_word_under_an_id_is_no_state(site):
+    assert site.check_sls("{% set x = 1 %}a:\n  word\n  no.state: []")["undecided"]
+
+
 def test_the_text_is_safe_for_a_terminal(site, tmp_path):
     site.write("salt/\x1b[2J.sls", "a: no.state\nb: sysrc.managed")
     place = f"      {tmp_path}/salt/\\x1b[2J.sls"

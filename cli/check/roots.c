@@ -20,7 +20,8 @@ struct tree {
     const char *env;
     bool is_pillar;
     struct files_list list;
-    struct value *seen; /* The set of the files that were read, which all trees share. */
+    struct value *seen;   /* The set of the files that were read, which all trees share. */
+    struct value *depths; /* Shared too: for each SLS file of the file roots, its path's length. */
     struct error *err;
 };
 
@@ -28,7 +29,7 @@ struct forest {
     struct judge *judge;
     struct tree *trees;
     size_t len, cap;
-    struct value *seen;
+    struct value *seen, *depths;
     struct error *err;
 };
 
@@ -132,13 +133,22 @@ static int check_extension(struct tree *tree, const struct files_entry *entry) {
     return found < 0 ? -1 : 0;
 }
 
+static int note_depth(struct tree *tree, const struct files_entry *entry) {
+    if (!tree->is_pillar && ends_with(entry->path, ".sls"))
+        value_set_int(tree->depths, entry->location, (int64_t)strlen(entry->path));
+    return 0;
+}
+
+/* A file that lies in both kinds of root belongs to the inner one. */
 static int check_if_pillar(struct tree *tree, const struct files_entry *entry) {
     bool is_sls = ends_with(entry->path, ".sls") && !is_hidden(entry->path);
-    return tree->is_pillar && is_sls ? check_entry(tree, entry, SLS_DATA) : 0;
+    bool is_inner =
+        (int64_t)strlen(entry->path) < value_get_int(tree->depths, entry->location, INT64_MAX);
+    return tree->is_pillar && is_sls && is_inner ? check_entry(tree, entry, SLS_DATA) : 0;
 }
 
 static int check_if_states(struct tree *tree, const struct files_entry *entry) {
-    if (!ends_with(entry->path, ".sls") || is_hidden(entry->path))
+    if (tree->is_pillar || !ends_with(entry->path, ".sls") || is_hidden(entry->path))
         return 0;
     const char *top =
         value_get_text(renderer_host(tree->reader.renderer)->settings, "state_top", "top.sls");
@@ -220,6 +230,7 @@ static int add_trees(struct forest *forest, const struct value *roots, const str
                             args_as_str(arena, roots->map.entries[i].key).data,
                             is_pillar,
                             .seen = forest->seen,
+                            .depths = forest->depths,
                             .err = forest->err};
         if (files_list(files, arena, tree.env, STR(""), &tree.list, forest->err) < 0)
             return -1;
@@ -232,9 +243,10 @@ static int add_trees(struct forest *forest, const struct value *roots, const str
 int check_roots(struct judge *judge, const struct check_roots *roots, size_t count,
                 struct error *err) {
     static int (*const passes[])(struct tree *, const struct files_entry *) = {
-        learn_module,    check_extension, check_if_pillar,
-        check_if_states, check_if_jinja,  check_if_left};
-    struct forest forest = {judge, .seen = value_map(judge->report->arena), .err = err};
+        learn_module,    note_depth,     check_extension, check_if_pillar,
+        check_if_states, check_if_jinja, check_if_left};
+    struct forest forest = {judge, .seen = value_map(judge->report->arena),
+                            .depths = value_map(judge->report->arena), .err = err};
     for (size_t i = 0; i < count; i++)
         if (add_trees(&forest, roots[i].pillar, roots[i].settings, true) < 0 ||
             add_trees(&forest, roots[i].states, roots[i].settings, false) < 0)

@@ -216,7 +216,7 @@ static void declare_states(struct declarations *all, const struct sketch *id) {
         if (fits && (is_dotted(name) || is_hole(state) || str_is(str_of(name), JINJA_HOLE)))
             declare(all,
                     (struct declared){name, state->line, arguments_of(all->arena, state), NULL});
-        else if (fits && is_word(name))
+        else if (fits && state->key && is_word(name))
             declare_long_form(all, state);
         else if (!str_starts_with(str_of(name), STR("__")))
             all->has_other = true;
