@@ -1,13 +1,15 @@
 """publisher_acl, its blacklist and the audit record, with the accounts that every system has."""
 
 import os
+import pwd
 import re
 import shutil
 import socket
 import stat
 import struct
 import subprocess
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 
 import msgpack
@@ -78,7 +80,7 @@ def acting(node, permissions, user="ann", **more):
 
 
 @contextmanager
-def connection(node, **fields):
+def connection(node, uid=None, **fields):
     """Sends a request, and gives a function that reads the next item, or the refusal's text."""
     with socket.socket(socket.AF_UNIX) as line, line.makefile("rb") as reply:
 
@@ -88,9 +90,15 @@ def connection(node, **fields):
             return msgpack.unpackb(body) if kind == b"I" else body.decode()
 
         line.settimeout(PATIENCE_S)
-        line.connect(str(node.socket))
+        own_uid = os.geteuid()
+        os.seteuid(uid or own_uid)
+        try:
+            line.connect(str(node.socket))
+        finally:
+            os.seteuid(own_uid)
         request = msgpack.packb(fields)
-        line.sendall(struct.pack(">Ic", len(request), b"Q") + request)
+        with suppress(BrokenPipeError, ConnectionResetError):  # The reason can still be read.
+            line.sendall(struct.pack(">Ic", len(request), b"Q") + request)
         yield hear
 
 
@@ -211,6 +219,34 @@ def test_the_socket_is_open_only_while_there_is_an_acl(site):
     until(lambda: modes() == [0o600, 0o700])
     assert_denied(run_as(solo, "daemon", "run", "test.arg"))
     solo.stop()
+
+
+@needs_root
+def test_a_user_cannot_act_for_another_or_take_up_the_socket(site):
+    uid = pwd.getpwnam("daemon").pw_uid
+    as_root = {"as": {"user": "root", "unrestricted": True}}
+    with connection(site.top, uid, op="stats", **as_root) as hear:
+        assert "may act for another" in hear()
+    with connection(site.top, uid, op="match", tgt="x" * (5 << 20)) as hear:
+        assert "too large" in hear()
+    with ExitStack() as held:
+        lines = (held.enter_context(connection(site.top, uid, op="listen")) for _ in range(65))
+        assert any("too many" in hear() for hear in lines)
+        assert run_as(site.top, "bin", "run", "manage.up").code == 0
+
+
+@needs_root
+def test_a_user_watches_the_events_of_their_own_jobs(site):
+    with ThreadPoolExecutor() as pool:
+        heard = pool.submit(run_as, site.top, "daemon", "run", "state.event", "count=1")
+
+        def run_jobs():
+            site.top.returns("web1", "test.ping")
+            run_as(site.top, "daemon", "exec", "web1", "test.version").check()
+            return heard.done()
+
+        until(run_jobs)
+    assert '"test.version"' in heard.result().check().stdout
 
 
 def test_every_op_is_denied_unless_it_shows_only_what_is_the_callers(site):
