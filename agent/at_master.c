@@ -15,7 +15,8 @@ void at_master_provide(const struct at_master *calls) {
 const struct at_master *at_master(const struct function_context *ctx, struct error *err) {
     if (provided && ctx->conf->kind == CONF_MASTER)
         return provided;
-    error_format(err, 0, "this works only on a master: in salt-run state.orchestrate, or in a "
-                         "template of pillar or of the reactor");
+    error_format(err, 0,
+                 "this works only on a master: in salt-run state.orchestrate, or in a "
+                 "template of pillar or of the reactor");
     return NULL;
 }

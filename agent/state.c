@@ -113,7 +113,11 @@ struct state_result state_run(struct function_context *ctx, const struct state_c
     ctx->retcode = retcode;
     if (verdict == STATE_FAILED && *err.text)
         state_comment(&state, "%s", err.text);
-    return (struct state_result){
-        verdict, state.shown_name ? state.shown_name : value_text(arena, call->name),
-        verdict == STATE_PENDING ? state.expected : state.changes, state.warnings, state.comment, state.jid};
+    return (struct state_result){verdict,
+                                 state.shown_name ? state.shown_name
+                                                  : value_text(arena, call->name),
+                                 verdict == STATE_PENDING ? state.expected : state.changes,
+                                 state.warnings,
+                                 state.comment,
+                                 state.jid};
 }

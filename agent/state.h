@@ -66,7 +66,7 @@ struct state {
     const char *comment;      /* Starts empty for each step. */
     struct value *warnings;   /* A list of strings. */
     struct value *shown_name; /* Set this if the result is to bear another name. */
-    const char *jid; /* Set this if the work was a job. */
+    const char *jid;          /* Set this if the work was a job. */
 };
 
 /* Returns a state_verdict. `args` is the struct that the specs describe. */

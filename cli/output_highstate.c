@@ -129,7 +129,8 @@ static void add_field(struct output *out, enum color color, const char *label,
 
 /* An orchestration's result holds its run beside the name of this form. */
 static struct value *run_in(struct value *data) {
-    return value_is_text(value_get(data, "outputter"), "highstate") ? value_get(data, "data") : NULL;
+    return value_is_text(value_get(data, "outputter"), "highstate") ? value_get(data, "data")
+                                                                    : NULL;
 }
 
 /* The changes of an orchestration's step may be whole runs, which are shown as such, indented. */

@@ -1,5 +1,6 @@
 /* The files and pillar of a relay's own runs. Each environment comes from where the relay's agents
- * would get it. Pillar comes only from the relay's own roots, since masters give it only to agents. */
+ * would get it. Pillar comes only from the relay's own roots, since masters give it only to agents.
+ */
 #pragma once
 #include "agent/content.h"
 

@@ -35,7 +35,8 @@ static bool names_function(const char *glob, const struct value *fun) {
     for (size_t i = 0; i < several.len; i++)
         if (names_function(glob, several.at[i]))
             return true;
-    return strcmp(glob, "*") == 0 || (value_is(fun, VALUE_STR) && glob_matches(glob, fun->str.data));
+    return strcmp(glob, "*") == 0 ||
+           (value_is(fun, VALUE_STR) && glob_matches(glob, fun->str.data));
 }
 
 static bool is_wanted(const struct search *search, const struct value *record) {
@@ -83,7 +84,8 @@ static struct value *audit_list(struct runner_call *call) {
     const struct audit_args *args = call->args;
     struct session *session = call->session;
     struct search search = {args, 0, INT64_MAX, value_list(session->arena)};
-    if ((args->start_time && job_search_time(args->start_time, &search.from_us, session->err) < 0) ||
+    if ((args->start_time &&
+         job_search_time(args->start_time, &search.from_us, session->err) < 0) ||
         (args->end_time && job_search_time(args->end_time, &search.until_us, session->err) < 0))
         return NULL;
     struct value *request = master_request(session, "audit"), *records = value_list(session->arena);

@@ -67,7 +67,8 @@ static const struct arg_spec function_spec[] = {
     JOB_ROWS,
     ROW(arg, ARG_ANY, "A list of arguments."),
     ROW(kwarg, ARG_MAP, "A map of keywords."),
-    ROW(fail_function, ARG_TEXT, "A function that gets each result, and returns False if it is bad."),
+    ROW(fail_function, ARG_TEXT,
+        "A function that gets each result, and returns False if it is bad."),
     {0},
 };
 
@@ -170,8 +171,10 @@ static struct value *state_fields(struct arena *arena, const struct job_args *ar
         value_set_bool(kwarg, "concurrent", true);
     bool has_top = value_truthy(args->top);
     if (!args->highstate)
-        value_append(arg, has_top ? args->top
-                                  : value_text(arena, texts_join(arena, texts_of_args(arena, args->sls), ",")));
+        value_append(
+            arg, has_top
+                     ? args->top
+                     : value_text(arena, texts_join(arena, texts_of_args(arena, args->sls), ",")));
     value_set_text(fields, "fun",
                    args->highstate ? "state.highstate" : (has_top ? "state.top" : "state.sls"));
     value_set(fields, "arg", arg);

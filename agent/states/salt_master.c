@@ -20,7 +20,8 @@ static const struct arg_spec call_spec[] = {
 };
 
 static int call_inspect(struct state *state, const void *args UNUSED, struct error *err) {
-    return at_master(state->ctx, err) ? state_pending(state, "%s would be called", state->name) : -1;
+    return at_master(state->ctx, err) ? state_pending(state, "%s would be called", state->name)
+                                      : -1;
 }
 
 static bool is_orchestration(const char *name) {

@@ -157,7 +157,8 @@ static int check_owner(const struct request *request, const char *runner, struct
                                               jid_format(jid).text, request->caller->user.name);
 }
 
-static int check_permit(struct request *request, enum permit permit, const char *function, struct error *err) {
+static int check_permit(struct request *request, enum permit permit, const char *function,
+                        struct error *err) {
     struct caller *caller = request->caller;
     switch (permit) {
     case PERMIT_ANYBODY:
@@ -179,7 +180,8 @@ static int check_permit(struct request *request, enum permit permit, const char 
     }
 }
 
-int guard_admit(struct request *request, enum permit permit, const char *function, struct error *err) {
+int guard_admit(struct request *request, enum permit permit, const char *function,
+                struct error *err) {
     if (permit == PERMIT_JOB) /* The blacklist binds everybody. */
         return admit_job(request, err);
     if (request->caller->acl && check_permit(request, permit, function, err) < 0)
@@ -217,8 +219,8 @@ static int check_targets(struct request *request, const struct selection *select
     const struct caller *caller = request->caller;
     /* Whether a pattern matches can spell out a value, one letter at a time. */
     if (selection->undecided_len &&
-        count_forbidden(request, &(struct acl_call){.fun = STR("pillar.items")}, selection->undecided,
-                        selection->undecided_len))
+        count_forbidden(request, &(struct acl_call){.fun = STR("pillar.items")},
+                        selection->undecided, selection->undecided_len))
         return error_set(err,
                          "to target by pillar, %s needs pillar.items on each agent that the "
                          "rest of the target leaves open",

@@ -21,7 +21,8 @@ struct owners;
 void owners_free(struct owners *owners); /* NULL is a no-op. */
 
 /* Fails unless the identified caller has what `permit` asks for. */
-int guard_admit(struct request *request, enum permit permit, const char *function, struct error *err);
+int guard_admit(struct request *request, enum permit permit, const char *function,
+                struct error *err);
 /* Turns `err`, which has the reason, into a refusal that is recorded. Returns -1. */
 int guard_refuse(const struct request *request, struct error *err);
 /* Call after each select_nodes. For a job, this fails unless every function may run on every node.
