@@ -1,0 +1,78 @@
+/* The functions that read a module's files and templates. */
+#include "render/puppet/compiler.h"
+
+static bool read_named(struct pp_compiler *c, const char *name, const char *folder,
+                       const char **path, struct str *text) {
+    *path = name[0] == '/' ? name : pp_module_file(c, name, folder);
+    return *path && pp_read_file(c, *path, text);
+}
+
+static struct value *file(struct pp_compiler *c, const struct pp_call *call) {
+    const char *path;
+    struct str text;
+    for (size_t i = 0; i < call->len; i++)
+        if (read_named(c, call->args[i]->str.data, "files", &path, &text))
+            return value_str(c->arena, text);
+    pp_abort(c, "there is no file %s%s", call->args[0]->str.data,
+             call->len > 1 ? ", nor any of the others" : "");
+}
+
+static struct pp_node *parse(struct pp_compiler *c, struct str text, const char *path) {
+    struct pp_node *template = puppet_parse_epp(c->arena, text, path, c->err);
+    if (!template)
+        pp_abort_with_error(c);
+    return template;
+}
+
+static bool declares(const struct pp_node *parameters, struct str name) {
+    for (size_t i = 0; i < parameters->len; i++)
+        if (str_equal(parameters->parts[i]->text, name))
+            return true;
+    return false;
+}
+
+/* What a template prints gathers on the stack of text. */
+static struct value *render(struct pp_compiler *c, const struct pp_node *template,
+                            const struct pp_call *call, struct pp_scope *parent) {
+    const struct pp_node *parameters = template->parts[0];
+    const struct value *given = call->len > 1 ? call->args[1] : value_map(c->arena);
+    struct pp_scope *scope = pp_scope_inside(c, parent);
+    for (size_t i = 0; i < given->map.len; i++) {
+        struct str name = pp_text(c, given->map.entries[i].key);
+        if (!parameters)
+            value_set(scope->variables, name.data, given->map.entries[i].value);
+        else if (!declares(parameters, name))
+            pp_abort(c, "%s has no parameter '%s'", template->file, name.data);
+    }
+    if (parameters)
+        pp_bind_named(c, scope, parameters, given, template->file);
+    size_t mark = c->text.len;
+    pp_eval_body(c, scope, template->parts[1]);
+    return pp_take_text(c, mark);
+}
+
+static struct value *epp(struct pp_compiler *c, const struct pp_call *call) {
+    const char *name = call->args[0]->str.data, *path,
+               *key = arena_printf(c->arena, "epp %s", name);
+    struct str text;
+    if (!value_get(c->loaded, key)) {
+        if (!read_named(c, name, "templates", &path, &text) &&
+            !read_named(c, arena_printf(c->arena, "%s.epp", name), "templates", &path, &text))
+            pp_abort(c, "there is no template %s", name);
+        value_set(c->loaded, key, value_object(c->arena, NULL, parse(c, text, path)));
+    }
+    return render(c, value_get(c->loaded, key)->object.data, call, c->top);
+}
+
+/* With no arguments of its own, it sees the caller's variables. */
+static struct value *inline_epp(struct pp_compiler *c, const struct pp_call *call) {
+    const struct pp_node *template = parse(c, call->args[0]->str, "the inline template");
+    return render(c, template, call, call->len > 1 ? c->top : c->scope);
+}
+
+const struct pp_function pp_template_functions[] = {
+    {"epp", epp, "s?h"},
+    {"file", file, "s*"},
+    {"inline_epp", inline_epp, "s?h"},
+    {0},
+};
