@@ -29,6 +29,9 @@ def test_mounts(resources, local):
     assert {"size=2048k", "noexec"} <= set(options())
     resources.converge("mount.mounted", point, opts="size=2m", **tmpfs)
     assert "noexec" not in options()
+    watching = {"name": point, "opts": "size=2m", "watch": ["s0"], **tmpfs}
+    _, state = resources.run_all(("cmd.run", {"name": "true"}), ("mount.mounted", watching))
+    assert (state["result"], list(state["changes"])) == (True, ["umount"])
     assert "no device" in resources.refused("mount.mounted", point, device="/srv/x", fstype="ext4")
     resources.unchanged("mount.unmounted", point, device="other")
 

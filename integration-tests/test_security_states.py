@@ -19,7 +19,8 @@ def test_iptables(resources, local):
     resources.converge("iptables.append", "web", save=True, **web)
     drop = {"chain": "INPUT", "reject-with": "tcp-reset", "jump": "REJECT", "protocol": "tcp"}
     resources.converge("iptables.insert", "drop", position=1, dport=23, **drop)
-    resources.converge("iptables.insert", "last", position=-1, chain="INPUT", jump="ACCEPT")
+    last = {"chain": "INPUT", "jump": "ACCEPT", "onlyif": "true", "order": 1, "saltenv": "base"}
+    resources.converge("iptables.insert", "last", position=-1, **last)
     assert sh("iptables -S INPUT").splitlines()[1:] == [
         "-A INPUT -p tcp -m tcp --dport 23 -j REJECT --reject-with tcp-reset",
         "-A INPUT ! -s 10.0.0.0/8 -p tcp -m state --state NEW -m multiport --dports 80,443"
