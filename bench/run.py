@@ -5,6 +5,7 @@ import os
 import resource
 from pathlib import Path
 
+import events
 import large_result
 import simulated
 import states
@@ -18,6 +19,7 @@ from harness import BIN
 PARTS = {
     "salt": versus_salt.run,
     "states": states.run,
+    "events": events.run,
     "large": large_result.run,
     "nats": versus_nats.run,
     "floor": versus_floor.run_ping,
