@@ -17,9 +17,11 @@ conformance_cases=(
     yaml
     tree/custom-python-module.yaml
     tree/environments.yaml
+    tree/event-and-reactor.yaml
     tree/highstate-from-master.yaml
     tree/jobs-and-batches.yaml
     tree/key-lifecycle.yaml
+    tree/mine-schedule-and-copy.yaml
     tree/orchestrate.yaml
     tree/pillar-and-grains.yaml
     tree/remote-commands-and-listings.yaml

@@ -1,5 +1,6 @@
 """The reactor, at a top whose agents are two tiers of relays away."""
 
+import contextlib
 import json
 import random
 import re
@@ -198,6 +199,13 @@ def test_wheel_deletes_a_key(tree):
         listener.expect(id="old", act="delete")
 
 
+def test_a_name_is_no_pattern_of_keys(tree):
+    _, top, *_ = tree
+    top.write("react/wheel.sls", "r:\n  wheel.key.delete:\n    - match: {{ data['id'] }}\n")
+    top.request("fire", tag="wheel/retire", data={"id": "x,upper/"})
+    wait_for_log(top, "could match other keys")
+
+
 def test_loops_are_stopped(tree):
     _, top, *_ = tree
     send = "  local.event.send:\n    - tgt: web\n    - arg: [{tag}]\n"
@@ -247,6 +255,8 @@ def test_waiting_runners_are_bounded_and_hold_up_no_job(tree):
     def all_released():
         top.request("fire", tag="release")
         pids = Path(children).read_text().split()
-        return not any(Path(f"/proc/{pid}/task/{pid}/children").read_text() for pid in pids)
+        with contextlib.suppress(OSError):
+            return not any(Path(f"/proc/{pid}/task/{pid}/children").read_text() for pid in pids)
+        return False
 
     until(all_released)

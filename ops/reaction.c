@@ -113,6 +113,12 @@ static void add_arguments(struct reaction *reaction, const struct call_args *cal
         merge_shallow(reaction->keywords, call->args);
 }
 
+/* An agent chooses its name, and "*" and "a,b" are valid ones. */
+static bool is_senders_pattern(const struct reading *reading, const struct value *value) {
+    return reading->sender && value_is_text(value, reading->sender) &&
+           (glob_has_wildcard(reading->sender) || strchr(reading->sender, ','));
+}
+
 static int bind_local(const struct reading *reading, struct value *parameters,
                       struct reaction *reaction, struct error *err) {
     reaction->keywords = split_keywords(reading, reaction->fun, value_get(parameters, "arg"));
@@ -129,9 +135,7 @@ static int bind_local(const struct reading *reading, struct value *parameters,
     reaction->tgt_type = args->tgt_type;
     reaction->timeout_ms =
         args->timeout > 0 ? window_ms_of(args->timeout) : reading->ctx->conf->timeout_ms;
-    /* An agent chooses its name, and "*" is a valid one. */
-    if (reading->sender && value_is_text(args->tgt, reading->sender) &&
-        strcmp(args->tgt_type, "glob") == 0 && glob_has_wildcard(reading->sender)) {
+    if (is_senders_pattern(reading, args->tgt) && strcmp(args->tgt_type, "glob") == 0) {
         value_append(reaction->tgt = value_list(reading->arena), args->tgt);
         reaction->tgt_type = "list";
     }
@@ -146,6 +150,11 @@ static int bind_runner(const struct reading *reading, struct value *parameters,
         return -1;
     reaction->keywords = args->keywords;
     add_arguments(reaction, &args->call);
+    const struct value *match = value_get(reaction->keywords, "match");
+    if (!match && reaction->positional->list.len)
+        match = reaction->positional->list.items[0];
+    if (reaction->kind == REACTION_WHEEL && is_senders_pattern(reading, match))
+        return error_set(err, "the name '%s' could match other keys than its own", reading->sender);
     return 0;
 }
 

@@ -29,6 +29,8 @@ struct runner {
     const struct arg_spec *args;
     enum client_reach reach;
     const char *doc;
+    /* It prints as it goes, so it runs in its caller's process, with that user's permissions. */
+    bool prints;
 };
 
 /* Each ends with a zeroed row. */

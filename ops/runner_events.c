@@ -138,6 +138,6 @@ const struct runner events_runners[] = {
     {"mine.get", get_from_mine, mine_get_spec, CLIENT_RUNNING_MASTER,
      "Return an entry of each agent that matches, in the whole tree."},
     {"state.event", state_event, event_spec, CLIENT_RUNNING_MASTER,
-     "Print events as they come, each as its tag, a tab and its data in JSON."},
+     "Print events as they come, each as its tag, a tab and its data in JSON.", .prints = true},
     {0},
 };
