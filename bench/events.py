@@ -96,7 +96,7 @@ def one_run(fleet: Testbed, top: Node, fire: Fire, events: int) -> float:
 
 
 def rate_of(figure: Figure) -> Figure:
-    return Figure([1e6 / each for each in figure.samples], "a second")
+    return Figure([1e6 / each for each in figure.samples], "/s")
 
 
 def run(bench: Bench) -> None:

@@ -133,6 +133,14 @@ def test_an_agent_is_told_which_tags_it_may_not_use(tree, tag, reason):
     assert reason in result.text
 
 
+def test_a_user_with_permissions_cannot_use_a_masters_tags(tree):
+    _, top, *_ = tree
+    user = {"as": {"user": "ann", "permissions": [{"@runner": ["event.send"]}]}}
+    top.request("fire", tag="own/tag", **user)
+    with pytest.raises(RefusedError, match="must name the agent"):
+        top.request("fire", tag="salt/minion/web/start", **user)
+
+
 def test_limits_of_size(tree):
     _, top, *_ = tree
     with pytest.raises(RefusedError, match="512 KiB"):

@@ -143,7 +143,8 @@ def test_pillar_alone_sets_it_going_and_a_pillar_that_needs_it_is_no_deadlock(fl
     top = master(fleet, "top")
     give_pillar(
         top,
-        "first: {{ salt['mine.get']('db', 'test.ping')['db'] }}\nmine_functions:\n  test.true: []\n",
+        "first: {{ salt['mine.get']('db', 'test.ping')['db'] }}\n"
+        "mine_functions:\n  test.true: []\n",
     )
     fleet.agent("db", top, mine_functions={"test.ping": []})
     until(lambda: top.runner("mine.get", "db", "test.ping"))

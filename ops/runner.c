@@ -109,7 +109,7 @@ struct value *runner_invoke(struct runner_call *call, enum runner_kind kind, con
     struct session *session = call->session;
     const struct runner *runner = find(session, kind, name);
     struct value *result = NULL;
-    if (runner && runner->prints)
+    if (runner && runner_prints(runner))
         return execute(call, runner, positional, keywords);
     if (!runner || (!session->client && master_connect(session, runner->reach) < 0) ||
         ask_master(call, run_request(session, kind, name, positional, keywords), &result) < 0)

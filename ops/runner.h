@@ -29,8 +29,6 @@ struct runner {
     const struct arg_spec *args;
     enum client_reach reach;
     const char *doc;
-    /* It prints as it goes, so it runs in its caller's process, with that user's permissions. */
-    bool prints;
 };
 
 /* Each ends with a zeroed row. */
@@ -43,6 +41,9 @@ extern const struct runner manage_runners[];
 extern const struct runner orchestrate_runners[];
 extern const struct runner roster_runners[];
 extern const struct runner salt_runners[];
+
+/* Whether it prints as it goes. It then runs in its caller's process, whoever that is. */
+bool runner_prints(const struct runner *runner);
 
 /* Connects if need be, has the master check and record the call, and blocks until it ends. It runs
  * in this process if the caller's own rights will do, and else in a worker of the master's. The

@@ -101,6 +101,10 @@ static struct value *state_event(struct runner_call *call) {
     return status < 0 ? NULL : value_null(call->session->arena);
 }
 
+bool runner_prints(const struct runner *runner) {
+    return runner->run == state_event;
+}
+
 struct send_args {
     const char *tag;
     struct value *data;
@@ -138,6 +142,6 @@ const struct runner events_runners[] = {
     {"mine.get", get_from_mine, mine_get_spec, CLIENT_RUNNING_MASTER,
      "Return an entry of each agent that matches, in the whole tree."},
     {"state.event", state_event, event_spec, CLIENT_RUNNING_MASTER,
-     "Print events as they come, each as its tag, a tab and its data in JSON.", .prints = true},
+     "Print events as they come, each as its tag, a tab and its data in JSON."},
     {0},
 };
