@@ -1,7 +1,10 @@
 #include "agent/content.h"
 
 #include "agent/custom/custom.h"
+#include "agent/sources/ext_pillar.h"
+#include "agent/sources/gitfs.h"
 #include "agent/system/texts.h"
+#include "conf/sources.h"
 #include "render/roots.h"
 #include "render/top.h"
 
@@ -74,13 +77,19 @@ struct value *content_request(struct function_context *ctx, struct value *reques
     return ctx->source->request(ctx->source->data, ctx->arena, request, err);
 }
 
+static const struct files *own_files(struct function_context *ctx, struct error *err) {
+    const struct value *settings = ctx->conf->settings;
+    gitfs_prepare(ctx->arena, ctx->conf, sources_gitfs(ctx->arena, settings));
+    const struct value *roots = gitfs_roots(ctx->arena, settings, err);
+    return roots ? roots_new(ctx->arena, roots, settings, err) : NULL;
+}
+
 const struct files *content_files(struct function_context *ctx, struct error *err) {
     struct content *content = content_of(ctx);
-    const struct value *settings = ctx->conf->settings;
     if (!content->files && ctx->source)
         content->files = ctx->source->files;
     else if (!content->files && may_use_roots(ctx, err))
-        content->files = roots_new(ctx->arena, value_get(settings, "file_roots"), settings, err);
+        content->files = own_files(ctx, err);
     return content->files;
 }
 
@@ -125,39 +134,56 @@ struct value *content_options(struct function_context *ctx, struct error *err) {
     return content->options;
 }
 
-/* `job` is the one that waits for the pillar in this process, or NULL. */
-static struct renderer *pillar_renderer(struct arena *arena, const struct conf *conf,
-                                        struct function_context *job,
-                                        const struct pillar_request *request, struct error *err) {
-    /* The templates get a context of their own, in which pillar is still empty. */
-    struct function_context *ctx = arena_alloc(arena, sizeof *ctx);
-    *ctx = (struct function_context){.conf = conf, .grains = request->grains, .arena = arena};
-    if (job)
-        custom_share_host(job, ctx);
+/* The templates get a context of their own, in which pillar is `so_far`. The `data` of `ext` is the
+ * context of the job that waits for the pillar, or a blank one. */
+static struct renderer *pillar_renderer(const struct ext_pillar *ext, const struct value *roots,
+                                        struct value *so_far, struct error *err) {
+    const struct pillar_request *request = ext->request;
+    struct function_context *ctx = arena_alloc(ext->arena, sizeof *ctx);
+    *ctx = (struct function_context){
+        .conf = ext->conf, .grains = request->grains, .arena = ext->arena};
+    custom_share_host(ext->data, ctx);
     struct content *content = content_of(ctx);
     content->agent_name = request->name;
-    content->scope =
-        (struct content_scope){.saltenv = request->saltenv, .pillarenv = request->pillarenv};
+    content->scope = (struct content_scope){request->saltenv, request->pillarenv,
+                                            .pillar = value_copy(ext->arena, so_far)};
     content->is_compiling = true;
-    content->files = roots_for_pillar(arena, value_get(conf->settings, "pillar_roots"));
+    content->files = roots_for_pillar(ext->arena, roots);
     return content_renderer(ctx, err);
 }
 
-static struct value *compile_pillar(struct arena *arena, const struct conf *conf,
-                                    struct function_context *job,
+static struct value *compile_tree(const struct ext_pillar *ext, const struct value *roots,
+                                  struct value *so_far, struct error *err) {
+    struct renderer *renderer = pillar_renderer(ext, roots, so_far, err);
+    return renderer ? pillar_compile(ext->arena, renderer, ext->request, err) : NULL;
+}
+
+static struct value *compile_pillar(struct function_context *job,
                                     const struct pillar_request *request, struct error *err) {
-    struct renderer *renderer = pillar_renderer(arena, conf, job, request, err);
-    return renderer ? pillar_compile(arena, renderer, request, err) : NULL;
+    const struct conf *conf = job->conf;
+    struct ext_pillar ext = {job->arena, conf, request, compile_tree, job};
+    bool ext_first = value_truthy(value_get(conf->settings, "ext_pillar_first"));
+    struct value *early = value_map(job->arena);
+    if (ext_first && ext_pillar_add(&ext, early, err) < 0)
+        return NULL;
+    struct value *own = compile_tree(&ext, value_get(conf->settings, "pillar_roots"), early, err);
+    if (!own || !ext_first)
+        return own && ext_pillar_add(&ext, own, err) == 0 ? own : NULL;
+    pillar_merge(early, own, conf->settings);
+    return early;
 }
 
 struct value *content_compile_pillar(struct arena *arena, const struct conf *conf,
                                      const struct pillar_request *request, struct error *err) {
-    return compile_pillar(arena, conf, NULL, request, err);
+    return compile_pillar(&(struct function_context){.conf = conf, .arena = arena}, request, err);
 }
 
 struct value *content_pillar_top(struct arena *arena, const struct conf *conf,
                                  const struct pillar_request *request, struct error *err) {
-    struct renderer *renderer = pillar_renderer(arena, conf, NULL, request, err);
+    struct ext_pillar ext = {arena, conf, request,
+                             .data = &(struct function_context){.arena = arena}};
+    struct renderer *renderer =
+        pillar_renderer(&ext, value_get(conf->settings, "pillar_roots"), value_map(arena), err);
     struct top_request top = {{request->name, request->grains, NULL}, .env = request->pillarenv};
     return renderer ? top_merged_for_pillar(arena, renderer, &top, err) : NULL;
 }
@@ -194,7 +220,7 @@ struct value *content_pillar_aged(struct function_context *ctx, enum pillar_age 
         scope->pillar = ctx->source->pillar(ctx->source->data, ctx->arena, &request,
                                             age == PILLAR_KEPT ? PILLAR_FRESH : age, err);
     else if (may_use_roots(ctx, err))
-        scope->pillar = compile_pillar(ctx->arena, ctx->conf, ctx, &request, err);
+        scope->pillar = compile_pillar(ctx, &request, err);
     if (scope->pillar && scope->pillar_override)
         pillar_merge(scope->pillar, scope->pillar_override, ctx->conf->settings);
     return scope->pillar;

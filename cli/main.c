@@ -1,4 +1,5 @@
 /* One executable, which picks its command by the name it was started under or by its first word. */
+#include "agent/sources/mirror.h"
 #include "agent/worker.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
@@ -69,6 +70,8 @@ int main(int argc, char **argv) {
         return pillar_worker_main();
     if (strcmp(word, "reactor") == 0)
         return reactor_main();
+    if (strcmp(word, "git-worker") == 0)
+        return mirror_worker_main();
     if (strcmp(word, "complete") == 0 && argc == 3) /* And shells this. */
         return completion_main(argv[2]);
     if (strcmp(word, "runner-worker") == 0)

@@ -19,11 +19,16 @@ static const char *const tuning[] = {
     "enable_zip_modules",
     "file_buffer_size",
     "fileserver_interval",
-    "fileserver_backend",
     "fileserver_followsymlinks",
     "fileserver_list_cache_time",
     "fileserver_verify_config",
     "gather_job_timeout",
+    "git*_global_lock",
+    "git*_provider",
+    "git*_pubkey",
+    "git_pillar_verify_config",
+    "gpg_cache*",
+    "gpg_decrypt_must_succeed",
     "grains_cache*",
     "ipc_*",
     "key_cache",
@@ -87,8 +92,10 @@ static const char *const restrictions[] = {
     "decrypt_pillar",
     "disable_modules",
     "disabled_requisites",
-    "ext_pillar",
     "fileserver_ignoresymlinks",
+    "git*_passphrase",
+    "git*_refspecs",
+    "gitfs_env_*list",
     "global_state_conditions",
     "grains_blacklist",
     "master_tops",
@@ -111,18 +118,7 @@ bool foreign_is_tuning(const char *key) {
     return is_among(key, tuning, COUNT_OF(tuning));
 }
 
-static bool names_only_roots(const struct value *backends) {
-    if (backends->type != VALUE_LIST)
-        return !value_truthy(backends) || value_is_text(backends, "roots");
-    for (size_t i = 0; i < backends->list.len; i++)
-        if (!value_is_text(backends->list.items[i], "roots"))
-            return false;
-    return true;
-}
-
 bool foreign_is_unsafe(const char *key, const struct value *value) {
-    if (strcmp(key, "fileserver_backend") == 0)
-        return !names_only_roots(value);
     if (strcmp(key, "fileserver_followsymlinks") == 0)
         return value->type != VALUE_NULL && !value_truthy(value);
     return value_truthy(value) && is_among(key, restrictions, COUNT_OF(restrictions));

@@ -231,6 +231,8 @@ struct value *setting_check(struct arena *arena, const struct setting *setting, 
     case SETTING_FINGERPRINTS:
     case SETTING_PARENTS:
         return check_items(arena, setting->type, value, err);
+    case SETTING_STRUCTURE:
+        return setting->check(arena, value, err) < 0 ? NULL : value;
     case SETTING_MAP:
         return check_map(arena, value, err);
     case SETTING_RULES:

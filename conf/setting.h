@@ -14,6 +14,7 @@ enum setting_type {
     SETTING_LIST,         /* struct conf_list; a lone string is a list of one */
     SETTING_FINGERPRINTS, /* struct conf_list */
     SETTING_PARENTS,      /* No field. */
+    SETTING_STRUCTURE,    /* No field. Whatever the row's `check` passes. */
     SETTING_MAP,          /* const struct value * */
     SETTING_SCOPES,       /* const struct value *, a map of lists */
     SETTING_RULES,        /* The same; where it is written as a list, a key may come again. */
@@ -30,6 +31,7 @@ struct setting {
     double min, max;
     const char *choices; /* Separated by spaces. */
     const char *section; /* On the first row of each. */
+    int (*check)(struct arena *arena, const struct value *value, struct error *err);
 };
 
 extern const struct setting setting_table[];

@@ -1,5 +1,7 @@
 #include "conf/setting.h"
 
+#include "conf/sources.h"
+
 #define MASTER CONF_MASTER
 #define MINION CONF_MINION
 #define BOTH (CONF_MASTER | CONF_MINION)
@@ -186,6 +188,35 @@ const struct setting setting_table[] = {
     {"state_output_exclude", BOTH, SETTING_LIST,
      .help = "Under the mode 'filter', the results that are left out."},
 
+    {"fileserver_backend", BOTH, SETTING_STRUCTURE, .fallback = "roots", .section = "Files from git",
+     .check = sources_check_backends, .help = "Where files are looked for: roots, gitfs, or both."},
+    {"gitfs_remotes", BOTH, SETTING_STRUCTURE, .check = sources_check_gitfs,
+     .help = "URLs of repositories. Each may have the settings below as options, less the prefix."},
+    {"gitfs_base", BOTH, SETTING_TEXT, .fallback = "master",
+     .help = "The branch, tag or commit that is the environment base."},
+    {"gitfs_mountpoint", BOTH, SETTING_TEXT, .help = "The folder under salt:// where it appears."},
+    {"gitfs_saltenv", BOTH, SETTING_STRUCTURE, .check = sources_check_saltenvs,
+     .help = "Environments, each with its own ref, root or mountpoint."},
+    {"gitfs_saltenv_whitelist", BOTH, SETTING_LIST,
+     .help = "Names, globs or regular expressions of the only environments to serve."},
+    {"gitfs_saltenv_blacklist", BOTH, SETTING_LIST, .help = "The same for those not to serve."},
+    {"gitfs_ref_types", BOTH, SETTING_LIST,
+     .help = "Which become environments: branch, tag, or by default both."},
+    {"gitfs_disable_saltenv_mapping", BOTH, SETTING_BOOL, .fallback = "False",
+     .help = "Serve only base and the environments of gitfs_saltenv."},
+    {"gitfs_root", BOTH, SETTING_TEXT, .help = "The folder of a repository that is served."},
+    {"gitfs_fallback", BOTH, SETTING_TEXT,
+     .help = "The branch for an environment that a remote lacks."},
+    {"gitfs_update_interval", BOTH, SETTING_SECONDS, .fallback = "60", .min = 0.1,
+     .max = 31536000, .help = "How often a master fetches each remote."},
+    {"gitfs_user", BOTH, SETTING_TEXT, .help = "The user name for HTTPS."},
+    {"gitfs_password", BOTH, SETTING_TEXT, .help = "Its password or token."},
+    {"gitfs_insecure_auth", BOTH, SETTING_BOOL, .fallback = "False",
+     .help = "Send that password over plain HTTP too."},
+    {"gitfs_ssl_verify", BOTH, SETTING_BOOL, .fallback = "True",
+     .help = "Check the certificate of an HTTPS server."},
+    {"gitfs_privkey", BOTH, SETTING_TEXT, .help = "The file of a key for SSH."},
+
     {"autoload_dynamic_modules", MINION, SETTING_BOOL, .fallback = "True",
      .section = "Custom modules", .help = "Sync custom modules before each highstate."},
     {"clean_dynamic_modules", BOTH, SETTING_BOOL, .fallback = "True",
@@ -228,6 +259,29 @@ const struct setting setting_table[] = {
      .help = "The keyring of the gpg renderer. Without it, gpgkeys in the config folder."},
     {"pillar_safe_render_error", BOTH, SETTING_BOOL, .fallback = "True",
      .help = "Keep the details of a pillar error, which may hold secrets, from the agent."},
+
+    {"ext_pillar", BOTH, SETTING_STRUCTURE, .check = sources_check_ext_pillar,
+     .section = "External pillar", .help = "More sources, in order: git, cmd_yaml and cmd_json."},
+    {"ext_pillar_first", BOTH, SETTING_BOOL, .fallback = "False",
+     .help = "Read them before pillar_roots, which then sees them and wins over them."},
+    {"git_pillar_base", BOTH, SETTING_TEXT, .fallback = "master",
+     .help = "The branch that is the environment base."},
+    {"git_pillar_branch", BOTH, SETTING_TEXT, .fallback = "master",
+     .help = "The branch of a remote that names none."},
+    {"git_pillar_env", BOTH, SETTING_TEXT,
+     .help = "The environment of each remote. Without it, the branch names it."},
+    {"git_pillar_root", BOTH, SETTING_TEXT, .help = "The folder of a repository that is served."},
+    {"git_pillar_fallback", BOTH, SETTING_TEXT,
+     .help = "The branch for an environment that a remote lacks."},
+    {"git_pillar_update_interval", BOTH, SETTING_SECONDS, .fallback = "60", .min = 0.1,
+     .max = 31536000, .help = "How often a master fetches each remote."},
+    {"git_pillar_user", BOTH, SETTING_TEXT, .help = "The user name for HTTPS."},
+    {"git_pillar_password", BOTH, SETTING_TEXT, .help = "Its password or token."},
+    {"git_pillar_insecure_auth", BOTH, SETTING_BOOL, .fallback = "False",
+     .help = "Send that password over plain HTTP too."},
+    {"git_pillar_ssl_verify", BOTH, SETTING_BOOL, .fallback = "True",
+     .help = "Check the certificate of an HTTPS server."},
+    {"git_pillar_privkey", BOTH, SETTING_TEXT, .help = "The file of a key for SSH."},
 
     {"kubernetes.kubeconfig", BOTH, SETTING_TEXT, .section = "Kubernetes",
      .help = "The kubeconfig that functions and states use. Like the next two, it may be in pillar."},

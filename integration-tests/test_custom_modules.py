@@ -120,7 +120,9 @@ def test_modules_states_and_grains_travel_through_two_relays():
         top.write("base/_grains/row.py", f"def row():\n return {{'row': open('{row}').read()}}")
         top.write("base/_states/marker.py", MARKER)
         top.write("base/top.sls", "base: {'*': [app]}")
-        top.write("base/app.sls", f"{web.folder}/out:\n marker.present: [text: '{{{{pillar.row}}}}']")
+        top.write(
+            "base/app.sls", f"{web.folder}/out:\n marker.present: [text: '{{{{pillar.row}}}}']"
+        )
         top.returns("web", "state.apply")
         assert (web.folder / "out").read_text() == "7\n"
         assert top.returns("-G", "row:7", "test.ping") == {"web": True}
@@ -226,8 +228,7 @@ def test_a_module_wakes_once_it_has_what_it_needs(node):
     assert "_modules/late.py:1: ModuleNotFoundError" in node.salt_call("tool.size").text
     node.write(
         "base/app.sls",
-        f"{node.folder}/gadget.py:\n  file.managed: [contents: SIZE = 3]\n"
-        "tool.size: module.run",
+        f"{node.folder}/gadget.py:\n  file.managed: [contents: SIZE = 3]\ntool.size: module.run",
     )
     assert list(node.call("state.apply", "app").values())[1]["changes"] == {"ret": 3}
 
@@ -312,6 +313,7 @@ def test_the_helpers_behave_as_their_names_say(node):
         from salt.ext import six
         from salt.utils.decorators import depends
         from salt.utils.versions import LooseVersion
+        from salt.modules import cmdmod
         u = salt.utils
 
         @depends("no_such_library")
@@ -330,6 +332,7 @@ def test_the_helpers_behave_as_their_names_say(node):
             assert u.data.compare_dicts({{1: 2}}, {{1: 3}}) == {{1: {{"old": 2, "new": 3}}}}
             assert u.data.traverse_dict_and_list({{"a": [{{"b": [7]}}]}}, "a:b:0") == 7
             assert [u.data.is_true(v) for v in ("True", "0", "1", "no")] == [1, 0, 1, 0]
+            assert u.validate.net.ipv4_addr("192.0.2.1/24") and not u.network.is_ipv6("a")
             assert u.data.decode({{b"k": [b"v"]}}) == {{"k": ["v"]}}
             assert u.hashutils.sha256_digest("").startswith("e3b0")
             return isinstance("", six.string_types) and not u.platform.is_windows()
@@ -365,7 +368,7 @@ esac
 
 def test_python_renders_states_pillar_and_files(node):
     give_pillar(node, "\ufeff#!py\r\ndef run():\r\n  return {'ports': {80: __grains__['id']}}\r\n")
-    node.write("base/page.py", "def run(): return f'{word} {context[\"word\"]} {pillar[\"ports\"]}'")
+    node.write("base/page.py", 'def run(): return f\'{word} {context["word"]} {pillar["ports"]}\'')
     arguments = [{"source": "salt://page.py"}, {"template": "py"}, {"context": {"word": "hi"}}]
     state = {"file.managed": [{"name": f"{node.folder}/page"}, *arguments]}
     node.write("base/app.sls", f"#!py\ndef run(): return {{__sls__ + __env__: {state!r}}}")

@@ -45,17 +45,21 @@ static struct str without_values(const char *error) {
 
 /* The error travels to the agent and into the job history, and more people read logs than pillar.
  */
-static int fail_discreetly(struct compilation *c, const char *what) {
-    const struct value *safe = value_get(c->settings, "pillar_safe_render_error");
+int pillar_fail_discreetly(const struct value *settings, const char *name, const char *what,
+                           struct error *err) {
+    const struct value *safe = value_get(settings, "pillar_safe_render_error");
     if (safe && !value_truthy(safe))
-        return error_wrap(c->err, "rendering the pillar %s", what);
-    struct str place = without_values(c->err->text);
+        return error_wrap(err, "rendering the pillar %s", what);
+    struct str place = without_values(err->text);
     log_error("for %s, rendering the pillar %s failed at %.*s; pillar_safe_render_error: False "
               "shows the whole error",
-              c->request->name, what, STR_ARG(place));
-    return error_set(c->err,
-                     "rendering the pillar %s failed; the log where it is compiled names the line",
-                     what);
+              name, what, STR_ARG(place));
+    return error_set(
+        err, "rendering the pillar %s failed; the log where it is compiled names the line", what);
+}
+
+static int fail_discreetly(struct compilation *c, const char *what) {
+    return pillar_fail_discreetly(c->settings, c->request->name, what, c->err);
 }
 
 static int add_matching(struct compilation *c, struct value *into, const char *pattern,

@@ -109,12 +109,11 @@ static void ask_above(struct group *group) {
     group->ask = asker_ask(catalog->asker, group->trust, group->toward, question, on_answer, group);
 }
 
-/* Adds `env`, or else all that are configured, as keys of the map `names`. */
+/* Adds `env` as a key of the map `names`. An empty one brings all that have a name. */
 static void add_names(const struct catalog *catalog, struct str env, struct value *names) {
     struct arena *arena = names->map.arena;
-    const struct value *roots = catalog->site->conf->file_roots;
-    if (env.len)
-        value_put(names, value_str(arena, env), value_null(arena));
+    const struct value *roots = library_names(catalog->library);
+    value_put(names, value_str(arena, env), value_null(arena));
     for (size_t i = 0; !env.len && i < roots->map.len; i++)
         if (value_is(roots->map.entries[i].key, VALUE_STR))
             value_put(names, value_copy(arena, roots->map.entries[i].key), value_null(arena));
@@ -136,6 +135,8 @@ static void proceed(struct group *group, const struct value *problems) {
                                        problem)));
             return;
         }
+        if (!name.key->str.len)
+            continue;
         if (library_manifest(catalog->library, name.key->str.data, &manifest))
             value_put(group->listing, name.key, blob_to_value(group->arena, &manifest));
         else if (is_top)

@@ -1,6 +1,7 @@
 #include "router/content/exchange.h"
 
 #include "router/content/cards.h"
+#include "router/content/fetcher.h"
 
 #include <stdlib.h>
 
@@ -76,6 +77,7 @@ static void on_ancestors_changed(void *data) {
 
 static void add_master_parts(struct exchange *exchange) {
     const struct site *site = &exchange->site;
+    exchange->fetcher = fetcher_new(site);
     exchange->library = library_new(site);
     exchange->catalog =
         catalog_new(site, exchange->library, exchange->asker, review_card, exchange);
@@ -103,6 +105,8 @@ void exchange_configure(struct exchange *exchange, const struct conf *conf) {
     exchange->site.conf = conf;
     if (!exchange->library)
         return;
+    fetcher_free(exchange->fetcher);
+    exchange->fetcher = fetcher_new(&exchange->site);
     pillar_pool_renew(exchange->pool);
     catalog_survey(exchange->catalog);
 }
@@ -118,6 +122,7 @@ void exchange_free(struct exchange *exchange) {
         desk_free(exchange->desk);
         pillar_pool_free(exchange->pool);
         library_free(exchange->library);
+        fetcher_free(exchange->fetcher);
     }
     asker_free(exchange->asker);
     buf_free(&exchange->card);

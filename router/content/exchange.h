@@ -11,6 +11,7 @@ struct exchange {
     struct transfers *transfers;
     struct content_host events; /* For TELL and HEARD. Set by whoever takes those. */
     /* The rest is NULL on an agent. */
+    struct fetcher *fetcher;
     struct library *library;
     struct catalog *catalog;
     struct pillar_pool *pool;

@@ -1,15 +1,21 @@
 #include "router/content/library.h"
 
 #include "agent/content.h"
+#include "agent/sources/gitfs.h"
+#include "base/clock.h"
 #include "render/roots.h"
 #include "router/background.h"
 #include "router/content/shelf.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 
 enum {
     /* Of environments that the config does not name. Under "__env__", any agent can add one. */
-    MAX_UNNAMED = 64
+    MAX_UNNAMED = 64,
+    FIRST_FETCH_MS = 60 * 1000,
+    PAUSE_MS = 20,
 };
 
 struct holding {
@@ -19,6 +25,8 @@ struct holding {
 
 struct library {
     const struct site *site;
+    struct arena *roots_arena;
+    const struct value *roots;
     struct holding *holdings; /* The last walked comes last. */
     size_t len, cap;
     struct background *walking;
@@ -34,16 +42,17 @@ struct visit {
 /* The thread's own, with copies of all that it needs. */
 struct library_walk {
     struct arena *arena;
-    const struct value *roots, *ignores, *shared;
-    const char *cachedir;
+    const struct value *settings, *shared, *roots;
+    bool wants_all;
     struct visit *visits;
-    size_t len;
-    struct value *problems;
+    size_t len, cap;
+    struct value *visited, *problems;
 };
 
 struct library *library_new(const struct site *site) {
     struct library *library = xmalloc(sizeof *library);
-    *library = (struct library){.site = site};
+    struct arena *arena = arena_new();
+    *library = (struct library){site, arena, .roots = value_map(arena)};
     return library;
 }
 
@@ -54,6 +63,7 @@ void library_free(struct library *library) {
         shelf_release(library->holdings[i].shelf);
     }
     free(library->holdings);
+    arena_free(library->roots_arena);
     free(library);
 }
 
@@ -64,13 +74,39 @@ static struct holding *find(const struct library *library, const char *env) {
     return NULL;
 }
 
+/* A master that has just started may still be at its first fetch of a git remote. */
+static const struct value *await_roots(const struct library_walk *walk, struct error *err) {
+    for (int64_t deadline_ms = clock_monotonic_ms() + FIRST_FETCH_MS;; poll(NULL, 0, PAUSE_MS)) {
+        CLEANUP(arena_freep) struct arena *scratch = arena_new();
+        const struct value *roots = gitfs_roots(scratch, walk->settings, err);
+        if (roots || err->code != EAGAIN || clock_monotonic_ms() > deadline_ms)
+            return roots ? value_copy(walk->arena, roots) : NULL;
+    }
+}
+
+static void add_visit(struct library_walk *walk, const char *env, struct shelf *before) {
+    if (value_get(walk->visited, env) || strcmp(env, ANY_ENVIRONMENT) == 0)
+        return;
+    value_set_bool(walk->visited, env, true);
+    walk->visits =
+        arena_grow(walk->arena, walk->visits, walk->len, &walk->cap, sizeof *walk->visits);
+    walk->visits[walk->len++] = (struct visit){env, .before = shelf_hold(before)};
+}
+
 static void run_walk(void *state) {
     struct library_walk *walk = state;
     struct error err;
-    const struct files *roots = roots_new(walk->arena, walk->roots, walk->ignores, &err);
+    walk->roots = await_roots(walk, &err);
+    const struct files *roots =
+        walk->roots ? roots_new(walk->arena, walk->roots, walk->settings, &err) : NULL;
+    if (!roots)
+        value_set_text(walk->problems, "", err.text);
+    for (size_t i = 0; roots && walk->wants_all && i < walk->roots->map.len; i++)
+        add_visit(walk, walk->roots->map.entries[i].key->str.data, NULL);
     for (struct visit *visit = walk->visits; visit < walk->visits + walk->len; visit++)
-        if (!roots || shelf_build(roots, visit->env, walk->shared, visit->before, walk->cachedir,
-                                  &visit->after, &err) < 0)
+        if (!roots ||
+            shelf_build(roots, visit->env, walk->shared, visit->before,
+                        value_get_text(walk->settings, "cachedir", ""), &visit->after, &err) < 0)
             value_set_text(walk->problems, visit->env, err.text);
 }
 
@@ -93,8 +129,7 @@ static void discard(struct library *library, struct holding *holding) {
 /* A job that was still fetching from one lists it again. */
 static void discard_surplus(struct library *library) {
     for (size_t i = library->len, unnamed = 0; i-- > 0;)
-        if (!value_get(library->site->conf->file_roots, library->holdings[i].env) &&
-            ++unnamed > MAX_UNNAMED)
+        if (!value_get(library->roots, library->holdings[i].env) && ++unnamed > MAX_UNNAMED)
             discard(library, &library->holdings[i]);
 }
 
@@ -112,20 +147,15 @@ static void on_walked(void *data, void *state) {
     struct library *library = data;
     const struct library_walk *walk = state;
     library->walking = NULL;
+    if (walk->roots) {
+        arena_reset(library->roots_arena);
+        library->roots = value_copy(library->roots_arena, walk->roots);
+    }
     for (size_t i = 0; i < walk->len; i++)
         if (!value_get(walk->problems, walk->visits[i].env))
             replace(library, walk->visits[i].env, walk->visits[i].after);
     library->done(library->data, walk->problems);
     discard_surplus(library);
-}
-
-static struct value *copy_ignores(struct arena *arena, const struct value *settings) {
-    static const char *const names[] = {"file_ignore_glob", "file_ignore_regex"};
-    struct value *ignores = value_map(arena);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (value_get(settings, names[i]))
-            value_set(ignores, names[i], value_copy(arena, value_get(settings, names[i])));
-    return ignores;
 }
 
 int library_walk(struct library *library, const struct value *names,
@@ -135,24 +165,26 @@ int library_walk(struct library *library, const struct value *names,
     struct arena *arena = arena_new();
     struct library_walk *walk = arena_alloc(arena, sizeof *walk);
     *walk = (struct library_walk){arena,
-                                  value_copy(arena, conf->file_roots),
-                                  copy_ignores(arena, conf->settings),
+                                  value_copy(arena, conf->settings),
                                   content_shared_settings(arena, conf),
-                                  arena_str(arena, str_of(conf->cachedir)).data,
-                                  arena_array(arena, names->map.len, sizeof *walk->visits),
-                                  names->map.len,
-                                  value_map(arena)};
-    for (size_t i = 0; i < walk->len; i++) {
+                                  .wants_all = value_get(names, ""),
+                                  .visited = value_map(arena),
+                                  .problems = value_map(arena)};
+    for (size_t i = 0; i < names->map.len; i++) {
         const char *env = arena_str(arena, names->map.entries[i].key->str).data;
         const struct holding *holding = find(library, env);
-        walk->visits[i] =
-            (struct visit){env, .before = holding ? shelf_hold(holding->shelf) : NULL};
+        if (*env)
+            add_visit(walk, env, holding ? holding->shelf : NULL);
     }
     library->done = done;
     library->data = data;
     library->walking = background_start(library->site->pump->base, run_walk, free_walk, walk,
                                         on_walked, library, err);
     return library->walking ? 0 : -1;
+}
+
+const struct value *library_names(const struct library *library) {
+    return library->roots;
 }
 
 bool library_manifest(const struct library *library, const char *env, struct blob *manifest) {

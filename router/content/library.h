@@ -1,4 +1,4 @@
-/* The environments that a master holds in its own `file_roots`, as last walked. */
+/* The environments that a master holds in its own `file_roots` and git remotes, as last walked. */
 #pragma once
 #include "router/content/site.h"
 
@@ -9,11 +9,14 @@ struct library;
 RETURNS_NONNULL struct library *library_new(const struct site *site);
 void library_free(struct library *library);
 
-/* Walks the environments that are the keys of the map `names`, in a thread. One walk at a time.
- * `done` gets a map from each environment that failed to the reason. */
+/* Walks the environments that are the keys of the map `names`, in a thread; the key "" stands for
+ * all that have a name by then. One walk at a time. `done` gets a map from each environment that
+ * failed to the reason, with "" for a failure of all. */
 int library_walk(struct library *library, const struct value *names,
                  void (*done)(void *data, const struct value *problems), void *data,
                  struct error *err);
+/* A map whose keys are the environments that had a name at the last walk. */
+RETURNS_NONNULL const struct value *library_names(const struct library *library);
 /* False if `env` held no files. */
 bool library_manifest(const struct library *library, const char *env, struct blob *manifest);
 /* The list of those that did. */

@@ -61,6 +61,8 @@ static bool has_top(const struct files *roots, const char *env, const struct con
 }
 
 bool pillar_is_here(const struct conf *conf, const char *pillarenv) {
+    if (value_truthy(value_get(conf->settings, "ext_pillar")))
+        return true;
     struct error ignored;
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     const struct files *roots = roots_for_pillar(arena, conf->pillar_roots);

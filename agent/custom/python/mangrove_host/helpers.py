@@ -65,6 +65,20 @@ def check_or_die(command: str) -> None:
         raise errors.ALL["CommandNotFoundError"](f"there is no program '{command}'")
 
 
+def is_address(kind: str, text: str) -> bool:
+    try:
+        getattr(importlib.import_module("ipaddress"), kind)(str(text))
+    except ValueError:
+        return False
+    return True
+
+
+for version in (4, 6):
+    offer(f"validate.net.ipv{version}_addr")(
+        functools.partial(is_address, f"IPv{version}Interface")
+    )
+    offer(f"network.is_ipv{version}")(functools.partial(is_address, f"IPv{version}Address"))
+
 # Files
 
 offer("files.fopen", "fopen")(open)

@@ -10,7 +10,7 @@ from typing import Any
 from mangrove_host.loader import remote
 
 # Modules often import more than they use, so anything in these can be imported.
-OPEN_PACKAGES = ("salt.utils", "salt.modules", "salt.states")
+OPEN_PACKAGES = ("salt.utils", "salt.modules", "salt.states", "salt.log")
 # Where the name of Salt's file is not that of its functions.
 BUILTIN_NAMES = {"cmdmod": "cmd", "aptpkg": "pkg", "yumpkg": "pkg", "useradd": "user"}
 

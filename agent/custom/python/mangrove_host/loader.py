@@ -14,6 +14,7 @@ from mangrove_host.agent import agent
 
 Function = Callable[..., Any]
 STORE = sys.argv[1]
+CACHED = type(functools.cache(len))
 
 
 class Unavailable(Exception):
@@ -144,7 +145,7 @@ GLOBALS: dict[str, Any] = {
 def is_own(module: ModuleType, item: Any) -> bool:
     """Whether `item` is a function that the module defines, and not one that it imports."""
     if not isinstance(item, FunctionType):
-        return isinstance(item, functools.partial) or hasattr(item, "cache_info")
+        return isinstance(item, (functools.partial, CACHED))
     home = item.__module__ or ""
     imported = getattr(sys.modules.get(home), item.__name__, None) is item
     return not imported or f"{home}.".startswith(f"{module.__name__}.")
