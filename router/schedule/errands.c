@@ -42,7 +42,8 @@ static void run(void *state) {
     CLEANUP(client_freep)
     struct client *client = client_new(errand->conf, CLIENT_RUNNING_MASTER, &err);
     const struct value *items = client ? client_call(client, arena, request, &err) : NULL;
-    const struct value *last = value_truthy(items) ? items->list.items[items->list.len - 1] : NULL;
+    const struct value *last =
+        items && items->list.len ? items->list.items[items->list.len - 1] : NULL;
     pack_value(&errand->value,
                value_get(last, "return") ?: value_printf(arena, "ERROR: %s", err.text));
     errand->retcode = value_get_int(last, "retcode", 1);
