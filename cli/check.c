@@ -41,11 +41,10 @@ static void check_sources(struct judge *judge, const struct conf *conf) {
     check_pipeline(judge, place, renderer_pipeline(conf->settings, NULL, STR("")));
     static const char *const elsewhere[] = {"gitfs_remotes", "ext_pillar"};
     for (size_t i = 0; i < COUNT_OF(elsewhere); i++)
-        if (setting_find(str_of(elsewhere[i])) &&
-            value_truthy(value_get(conf->settings, elsewhere[i])))
+        if (value_truthy(value_get(conf->settings, elsewhere[i])))
             report_add(judge->report, place,
                        (struct finding){VERDICT_UNDECIDED, "setting", elsewhere[i],
-                                        "nothing is fetched: give checkouts as folders"});
+                                        "its sources are not read; give a checkout as a folder"});
     if (value_get(conf->file_roots, "__env__") || value_get(conf->pillar_roots, "__env__"))
         report_add(judge->report, place,
                    (struct finding){VERDICT_UNDECIDED, "environment", "__env__",

@@ -368,6 +368,29 @@ def test_a_bare_word_under_an_id_is_no_state(site):
     assert site.check_sls("{% set x = 1 %}a:\n  word\n  no.state: []")["undecided"]
 
 
+def test_a_list_of_words_under_a_module_name_may_be_data(site):
+    assert list(site.check_sls("base:\n  pkg:\n    - web")) == ["undecided"]
+    assert list(site.check_sls("a:\n  pkg:\n    - installed\n  nosuch:\n    - web")) == ["missing"]
+
+
+def test_nothing_is_fetched_or_asked_for_pillar(site, tmp_path):
+    master = f"""\
+        fileserver_backend: [gitfs]
+        gitfs_remotes: ['file://{tmp_path}/repo']
+        ext_pillar: [cmd_yaml: touch {tmp_path}/ran]
+        root_dir: {tmp_path}/root
+        file_roots: {{}}
+        pillar_roots: {{}}
+        """
+    site.write("etc/master", master)
+    assert site.check() == {
+        "undecided": {"setting ext_pillar": ["master:0"], "setting gitfs_remotes": ["master:0"]}
+    }
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["etc", "pillar", "salt"]
+    site.write("etc/master.d/x.conf", "ext_pillar: [nosource: x]\nfileserver_backend: [nofs]")
+    assert set(site.check()["missing"]) == {"setting ext_pillar", "setting fileserver_backend"}
+
+
 def test_the_text_is_safe_for_a_terminal(site, tmp_path):
     site.write("salt/\x1b[2J.sls", "a: no.state\nb: sysrc.managed")
     place = f"      {tmp_path}/salt/\\x1b[2J.sls"

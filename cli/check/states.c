@@ -59,6 +59,12 @@ static const struct sketch *argument_named(const struct sketch *entry, const cha
     return entry;
 }
 
+static bool has_keyword(const struct sketch *entry) {
+    while (entry && !entry->key)
+        entry = entry->next;
+    return entry;
+}
+
 static struct value_entry as_argument(const struct state_reader *r, const struct sketch *entry) {
     return (struct value_entry){entry->key,
                                 entry->children ? value_bool(r->arena, true) : entry->value};
@@ -190,10 +196,7 @@ static bool holds_arguments(const struct sketch *state) {
 /* "pkg: [installed, ...]". A bare hole more likely stands for arguments, unless it comes first. */
 static void declare_long_form(struct declarations *all, const struct sketch *state) {
     size_t before = all->len;
-    const struct sketch *argument = state->children;
-    while (argument && !argument->key)
-        argument = argument->next;
-    all->has_other |= !argument; /* Any list of words looks like that. */
+    all->has_other |= !has_keyword(state->children); /* Any list of words looks like that. */
     for (const struct sketch *entry = state->children;
          entry && all->len - before < MAX_ALTERNATIVES; entry = entry->next)
         if (!entry->key && entry->is_listed && is_word(text_of(entry->value)) &&
@@ -238,9 +241,18 @@ static void declare_ids(struct declarations *all, const struct sketch *parent) {
     }
 }
 
+/* A top file's "salt: [salt]" is no state, so a module alone counts only with arguments. */
+static bool is_known(const struct state_reader *r, const struct declared *state) {
+    struct error ignored;
+    return state->arguments && !has_keyword(state->arguments) && !is_hole(state->arguments)
+               ? state_find(str_of(state->name), &ignored) ||
+                     value_get(r->judge->custom[CALLABLE_STATE], state->name)
+               : judge_knows_module(r->judge, CALLABLE_STATE, state->name);
+}
+
 static bool has_known_state(const struct state_reader *r, const struct declarations *all) {
     for (size_t i = 0; i < all->len; i++)
-        if (judge_knows_module(r->judge, CALLABLE_STATE, all->items[i].name))
+        if (is_known(r, &all->items[i]))
             return true;
     return false;
 }
