@@ -73,6 +73,12 @@ def mute(name):
 """
 
 
+@pytest.fixture(autouse=True)
+def this_python(monkeypatch):
+    """A version manager's wrapper may come first in PATH, and takes ten times as long to start."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=":")
+
+
 @pytest.fixture
 def node(local):
     local.configure(

@@ -3,6 +3,8 @@
 import functools
 import http.server
 import json
+import os
+import signal
 import socket
 import textwrap
 import threading
@@ -158,6 +160,23 @@ def test_remotes_take_roots_mountpoints_and_refs(node, repository):
     assert [read("b", env) for env in ("v1", "prod", "feature/x")] == ["v1\n", "v1\n", "topic\n"]
     node.configure(fileserver_backend=["gitfs", "roots"], gitfs_base="v1")
     assert [read("a"), read("b")] == ["git\n", "v1\n"]
+
+
+def test_a_reload_brings_in_a_remote_that_needs_a_key(fleet, repository):
+    tree = repository("tree", {"a": ""})
+    top = master(fleet, "top")
+    words = top.folder / "words"
+    ssh = f'#!/bin/bash\nprintf "%s\\n" "$@" >{words}\nexec git upload-pack {tree}\n'
+    top.write("bin/ssh", ssh).chmod(0o755)
+    top.env["PATH"] = f"{top.folder}/bin:{os.environ['PATH']}"
+    top.restart()
+    web = fleet.agent("web", top)
+    top.wait_for(web)
+    remote = {f"ssh://{fleet.new_address()}/tree": [{"privkey": "/keys/my key"}]}
+    top.configure(fileserver_backend=["gitfs"], gitfs_remotes=[remote])
+    top.signal(signal.SIGHUP)
+    until(lambda: top.returns("web", "cp.list_master") == {"web": ["a"]}, "the remote's file")
+    assert "-i\n/keys/my key\n" in words.read_text()
 
 
 def test_a_link_in_a_repository_cannot_lead_out_of_it(node, repository):
