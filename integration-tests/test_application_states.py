@@ -70,7 +70,12 @@ def test_pip_and_virtualenv(resources, local, registry, monkeypatch):
     assert changes == {"tiny_a==1.10": "Installed"}
     (resources.files / "needs.txt").write_text("tiny-b\n")
     state = resources.run(
-        "pip.installed", "any", requirements="salt://needs.txt", index_url=registry, **place
+        "pip.installed",
+        "any",
+        requirements="salt://needs.txt",
+        index_url=registry,
+        bin_env=env,
+        runas="ann",
     )
     assert state["changes"] == {"requirements": True}, state
     assert thrice(resources, "pip.removed", "tiny-a", **place) == {"tiny-a": "Removed"}

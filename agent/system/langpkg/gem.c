@@ -1,6 +1,5 @@
 /* Ruby's gem, which keeps several versions of a package side by side. */
 #include "agent/system/langpkg/langpkg.h"
-#include "agent/system/scratch.h"
 #include "agent/system/texts.h"
 #include "base/json.h"
 
@@ -68,8 +67,7 @@ static int add_source(struct program *gem, const struct langpkg_options *options
     CLEANUP(buf_free) struct buf text = {0};
     buf_add_text(&text, "install: ");
     json_add_str(&text, str_of(arena_printf(ctx->arena, "--source %s", options->index)), NULL);
-    const char *path = scratch_from_text(
-        ctx, (struct scratch_spec){.owner = options->user, .mode = 0600}, buf_str(&text), err);
+    const char *path = scratch_from_text(ctx, langpkg_scratch(ctx, options), buf_str(&text), err);
     if (!path)
         return -1;
     program_set_env(gem, "GEMRC", path);

@@ -1,6 +1,6 @@
 #include "agent/system/langpkg/langpkg.h"
 
-#include "agent/system/scratch.h"
+#include "agent/content.h"
 #include "agent/system/texts.h"
 #include "base/merge.h"
 #include "base/regex.h"
@@ -29,6 +29,12 @@ struct langpkg_wish langpkg_match(struct arena *arena, const char *pattern, cons
                                  arena_str(arena, regex_group(regex, 2)).data};
 }
 
+struct scratch_spec langpkg_scratch(struct function_context *ctx,
+                                    const struct langpkg_options *options) {
+    return (struct scratch_spec){.owner = options->user ? options->user : content_scope(ctx)->runas,
+                                 .mode = 0600};
+}
+
 const char *langpkg_fetch(struct function_context *ctx, const char *url,
                           const struct langpkg_options *options, struct error *err) {
     if (!str_starts_with(str_of(url), STR("salt://")))
@@ -36,8 +42,7 @@ const char *langpkg_fetch(struct function_context *ctx, const char *url,
     struct source source;
     if (source_named(ctx, url, NULL, &source, err) < 0)
         return NULL;
-    return scratch_from_source(ctx, (struct scratch_spec){.owner = options->user, .mode = 0600},
-                               &source, err);
+    return scratch_from_source(ctx, langpkg_scratch(ctx, options), &source, err);
 }
 
 struct value *langpkg_wishes(struct arena *arena, struct arg_texts texts) {

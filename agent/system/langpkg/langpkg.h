@@ -3,6 +3,7 @@
  */
 #pragma once
 #include "agent/system/program.h"
+#include "agent/system/scratch.h"
 
 /* Where packages go, and how they are fetched. Each manager's specs bind the fields that it knows.
  */
@@ -76,6 +77,9 @@ RETURNS_NONNULL struct program *langpkg_program(struct function_context *ctx, co
                                                 const struct langpkg_options *options);
 /* The first two groups of `pattern`, if it matches all of `text`. */
 struct langpkg_wish langpkg_match(struct arena *arena, const char *pattern, const char *text);
+/* For a file that only the user who runs the manager can read. */
+struct scratch_spec langpkg_scratch(struct function_context *ctx,
+                                    const struct langpkg_options *options);
 /* The path that a program can read `url` from: a copy for the options' user of a salt:// file. */
 const char *langpkg_fetch(struct function_context *ctx, const char *url,
                           const struct langpkg_options *options, struct error *err);

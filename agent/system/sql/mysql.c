@@ -116,6 +116,7 @@ static struct value *run(struct function_context *ctx, const struct mysql_connec
         program_new(ctx, program_exists("mariadb") ? "mariadb" : "mysql",
                     arena_printf(ctx->arena, "--defaults-file=%s", options), "--batch",
                     "--binary-mode", "--column-names", "--default-character-set=utf8mb4", NULL);
+    client->options.runas = ""; /* The file of options is for our own user. */
     client->options.rstrip = false;
     if (sql_feed(client, arena_printf(ctx->arena, PRELUDE "%s", sql), err) < 0)
         return NULL;
