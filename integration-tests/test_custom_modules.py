@@ -382,3 +382,19 @@ def test_python_renders_states_pillar_and_files(node):
     assert (node.folder / "page").read_text() == "hi hi {80: 'solo'}"
     node.write("base/app.sls", "#!py\ndef run():\n  return missing")
     assert "app.sls:3: NameError" in node.salt_call("state.apply", "app").text
+
+
+def test_reload_modules_lets_an_override_take_effect_within_a_run(node):
+    source = f"""
+        import os
+        def __virtual__(): return os.path.exists("{node.folder}/switch") and "test"
+        def echo(text): return "custom"
+    """
+    install(node, modules__test=source)
+    assert node.call("test.echo", "plain") == "plain"
+    node.write(
+        "base/app.sls",
+        f"{node.folder}/switch:\n  file.managed: [contents: a, reload_modules: True]\n"
+        "test.echo:\n  module.run: [text: plain]",
+    )
+    assert list(node.call("state.apply", "app").values())[1]["changes"] == {"ret": "custom"}
