@@ -20,16 +20,20 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *fds,
     return code ? code : posix_spawn_file_actions_addclosefrom_np(actions, SPAWN_FIRST_FD + count);
 }
 
-pid_t spawn_self(const char *word, const int *fds, int count, struct error *err) {
+void spawn_attributes_init(posix_spawnattr_t *attributes, short flags) {
     sigset_t all, none;
     sigfillset(&all);
     sigemptyset(&none);
+    posix_spawnattr_init(attributes);
+    posix_spawnattr_setsigdefault(attributes, &all);
+    posix_spawnattr_setsigmask(attributes, &none);
+    posix_spawnattr_setflags(attributes,
+                             (short)(flags | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK));
+}
+
+pid_t spawn_self(const char *word, const int *fds, int count, struct error *err) {
     posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    spawn_attributes_init(&attributes, POSIX_SPAWN_SETSID);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     pid_t pid = -1;

@@ -1,6 +1,7 @@
 #include "agent/custom/plugin.h"
 
 #include "agent/custom/wire.h"
+#include "agent/spawn.h"
 #include "base/log.h"
 
 #include <errno.h>
@@ -33,14 +34,8 @@ struct plugin {
 };
 
 static int spawn(struct plugin *plugin, const char *const *argv, int their_fd, int extra_fd) {
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
     posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    spawn_attributes_init(&attributes, 0);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     const int fds[] = {their_fd, their_fd, plugin->remarks_fd, extra_fd};
