@@ -60,7 +60,7 @@ int event_check_sender(struct str tag, struct str agent, struct error *err) {
 void event_pack_data(struct buf *out, const struct value *data) {
     struct value *items[] = {(struct value *)data};
     size_t start = out->len;
-    pack_value(out, &(struct value){.type = VALUE_LIST, .list = {items, 1, 1}});
+    pack_value(out, &(struct value){.type = VALUE_LIST, .list = {items, 1, 1, NULL}});
     out->len--; /* Without the list's header. */
     memmove(out->data + start, out->data + start + 1, out->len - start);
 }

@@ -231,10 +231,11 @@ static void see_to(struct visit *visit, struct arena *arena) {
     if (from_relay || ask->ask.question.len <= MINE_QUESTION_MAX_BYTES)
         visit->question = unpack_value(arena, ask->ask.question, &ignored);
     const struct value *want = value_get(visit->question, "want");
+    if (!from_relay && ask->ask.question.len > PLAIN_QUESTION_MAX_BYTES &&
+        !value_is_text(want, "mine"))
+        want = NULL;
     if (value_is_text(want, "mine") && visit->desk->site->mine)
         see_to_mine(visit);
-    else if (!from_relay && ask->ask.question.len > PLAIN_QUESTION_MAX_BYTES)
-        send_notice(visit, SETBACK_FAILED, "a master does not understand the request");
     else if (value_is_text(want, "files") &&
              strlen(value_get_text(visit->question, "env", "")) <= NAME_MAX_BYTES)
         see_to_files(visit);
