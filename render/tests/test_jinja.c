@@ -93,7 +93,7 @@ static int tear_down(void **state) {
 
 /* NULL on failure. The options count only on the first call. */
 static const char *render(struct fixture *f, const char *source) {
-    struct jinja_host host = {f, load, has_function, call, global};
+    struct jinja_host host = {f, load, has_function, call, .global = global};
     struct value *context = value_map(f->arena);
     struct str text;
     value_set_text(context, "tpldir", "outer");
