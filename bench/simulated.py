@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 
 from measure import (
     Bench,
@@ -86,7 +87,7 @@ def measure_queries(top: Node, agents: int, runs: int) -> dict[str, Figure]:
 
 
 def measure_views(top: Node, agents: int, runs: int) -> dict[str, Figure]:
-    """Inventory and report, once every agent has reported a state run."""
+    """Inventory and report. Each simulated agent reported a state run as it joined."""
 
     def count(every: int) -> int:
         return MIDDLES * len(range(0, agents // MIDDLES, every))
@@ -113,6 +114,10 @@ def measure_views(top: Node, agents: int, runs: int) -> dict[str, Figure]:
     }
 
 
+def has_parent(relay: Node) -> bool:
+    return bool(relay.request("topology")[0]["parents"][0]["up"])
+
+
 def measure_restart(top: Node, agents: int) -> Figure:
     top.stop()
     start = time.perf_counter()
@@ -132,9 +137,9 @@ def run_size(bench: Bench, agents: int, tenth: dict[str, Figure]) -> dict[str, F
         empty_mib = memory_mib(top.pid, "Rss")
         for number in range(MIDDLES):
             middle = fleet.master(f"middle{number}", top)
+            wait_until(partial(has_parent, middle), "the relay to join")
             fleet.spawn_swarm(middle, agents // MIDDLES, "--relays", edges)
         wait_for_agents(top, agents)
-        run_once(salt_argv(top, "*", "state.apply"), all_return(agents))
         wait_until_idle(*(node.pid for node in fleet.nodes))
         is_large = agents >= 100_000
         if is_large or bench.tiny:

@@ -35,6 +35,30 @@ static const struct key *pair_key(struct agent *agent, const struct ancestor *is
     return &agent->pair;
 }
 
+static void send_note(struct relay *relay, const struct node *node, const struct ancestor *issuer,
+                      struct note note) {
+    note.issuer = issuer->id;
+    note.address = node_address(node);
+    relay->encoded.len = 0;
+    note_seal(&relay->encoded, &note, pair_key(&relay->agents[node->rank - 1], issuer), false);
+    parents_send_note(&relay->pump->core->parents, issuer->id, note.type, buf_str(&relay->encoded));
+}
+
+/* One in a hundred fails, and one in ten changes something. */
+static void report_state_run(struct relay *relay, const struct node *node,
+                             const struct ancestor *issuer) {
+    size_t number = relay->first_number + (size_t)node->rank - 1;
+    struct value *record = value_map(relay->swarm->scratch);
+    value_set_text(record, "fun", "state.apply");
+    value_set_int(record, "total", 200);
+    value_set_int(record, "failed", number % 100 == 0);
+    value_set_int(record, "changed", number % 10 == 0);
+    CLEANUP(buf_free) struct buf packed = {0};
+    pack_value(&packed, record);
+    send_note(relay, node, issuer,
+              (struct note){MESSAGE_LAST_RUN, .jid = 1, .data = buf_str(&packed)});
+}
+
 static void bear(struct relay *relay, struct core *core, const struct ancestor *top) {
     struct arena *arena = relay->swarm->scratch;
     struct agent *agent = &relay->agents[relay->born];
@@ -59,6 +83,8 @@ static void bear(struct relay *relay, struct core *core, const struct ancestor *
         roster_set_routes(roster, &relay->branch, name, &agent->identity->public_key, &route, 1);
     if (node && roster_set_card(roster, node, &card, false, &err) < 0)
         log_error("%s", err.text);
+    if (node)
+        report_state_run(relay, node, top);
     arena_reset(arena);
 }
 
@@ -74,15 +100,6 @@ static void on_timer(TIMER_PARAMS) {
         timer_start(relay->timer, ready ? 0 : 50);
 }
 
-static void send_note(struct relay *relay, const struct node *node, const struct ancestor *issuer,
-                      struct note note) {
-    note.issuer = issuer->id;
-    note.address = node_address(node);
-    relay->encoded.len = 0;
-    note_seal(&relay->encoded, &note, pair_key(&relay->agents[node->rank - 1], issuer), false);
-    parents_send_note(&relay->pump->core->parents, issuer->id, note.type, buf_str(&relay->encoded));
-}
-
 static void run_read(struct relay *relay, const struct value *grains, struct str call,
                      struct note *answer) {
     struct swarm *swarm = relay->swarm;
@@ -94,22 +111,6 @@ static void run_read(struct relay *relay, const struct value *grains, struct str
     arena_reset(swarm->scratch);
 }
 
-/* One in a hundred fails, and one in ten changes something. */
-static void report_state_run(struct relay *relay, const struct node *node,
-                             const struct ancestor *issuer, int64_t jid) {
-    size_t number = relay->first_number + (size_t)node->rank - 1;
-    struct value *record = value_map(relay->swarm->scratch);
-    value_set_text(record, "fun", "state.apply");
-    value_set_int(record, "total", 200);
-    value_set_int(record, "failed", number % 100 == 0);
-    value_set_int(record, "changed", number % 10 == 0);
-    CLEANUP(buf_free) struct buf packed = {0};
-    pack_value(&packed, record);
-    arena_reset(relay->swarm->scratch);
-    send_note(relay, node, issuer,
-              (struct note){MESSAGE_LAST_RUN, .jid = jid, .data = buf_str(&packed)});
-}
-
 static void on_job(struct relay *relay, struct ancestor *issuer, const struct message *message) {
     struct core *core = relay->pump->core;
     struct swarm *swarm = relay->swarm;
@@ -119,7 +120,6 @@ static void on_job(struct relay *relay, struct ancestor *issuer, const struct me
     struct note note = {
         .type = job.pure ? MESSAGE_ANSWER : MESSAGE_CLAIM, .jid = job.jid, .number = job.jid};
     bool needs_grains = job.pure && str_find(job.call, STR("grains.")) >= 0;
-    bool runs_states = !job.pure && str_find(job.call, STR("state.apply")) >= 0;
     if (job.pure)
         run_read(relay, swarm->grains, job.call, &note);
     for (struct unpacker in = {.rest = message->job.addresses}; unpack_more(&in);) {
@@ -129,8 +129,6 @@ static void on_job(struct relay *relay, struct ancestor *issuer, const struct me
                      likeness_grains(swarm, node->address,
                                      relay->first_number + (size_t)node->rank - 1, swarm->scratch),
                      job.call, &note);
-        if (node && runs_states)
-            report_state_run(relay, node, issuer, job.jid);
         if (node)
             send_note(relay, node, issuer, note);
     }

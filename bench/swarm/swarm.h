@@ -1,6 +1,6 @@
 /* mangrove-swarm: many agents in one process, for sizing masters and relays.
  * Its agents answer reads for real. A job with effects is claimed and granted, and then returns
- * True without running; for state.apply, a simulated agent also reports a made-up run. */
+ * True without running. A simulated agent also reports a made-up state run to the top. */
 #pragma once
 #include "router/pump.h"
 
