@@ -14,6 +14,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(archive REQUIRED libarchive>=3.4) # Headers only, like the next.
 pkg_check_modules(curl REQUIRED libcurl) # Headers only: it is loaded on first use.
 pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent_core)
+pkg_check_modules(http REQUIRED IMPORTED_TARGET libevent_extra libevent_openssl openssl libcrypt)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
@@ -39,6 +40,7 @@ target_include_directories(agent SYSTEM PRIVATE ${archive_INCLUDE_DIRS} ${curl_I
 add_layer(router agent PkgConfig::event Threads::Threads)
 target_include_directories(router SYSTEM PUBLIC ${sqlite_INCLUDE_DIRS} ${zmq_INCLUDE_DIRS})
 add_layer(ops router)
+add_layer(api ops PkgConfig::http pam)
 set(cli_test_libraries ops_testing)
 add_layer(cli ops)
 
@@ -53,6 +55,13 @@ foreach(name salt salt-call salt-cp salt-key salt-run salt-master salt-minion sa
                        COMMAND ${CMAKE_COMMAND} -E create_symlink mangrove ${bin}/${name})
     install(FILES ${bin}/${name} TYPE BIN)
 endforeach()
+
+# The API has an executable of its own, so that no other command loads OpenSSL or PAM.
+add_executable(salt-api cli/salt_api/main.c)
+target_link_libraries(salt-api PRIVATE cli api)
+set_target_properties(salt-api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
+install(TARGETS salt-api)
+
 install(DIRECTORY docs/ TYPE DOC)
 install(DIRECTORY conf/samples DESTINATION ${CMAKE_INSTALL_DATADIR}/mangrove)
 

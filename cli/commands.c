@@ -9,6 +9,7 @@ const struct command *const commands[] = {
     &command_master,
     &command_minion,
     &command_syndic,
+    &command_api,
     &command_topology,
     &command_trace,
     &command_rotate_key,

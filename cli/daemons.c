@@ -1,4 +1,4 @@
-/* salt-master, salt-syndic and salt-minion: their flags. The router does the rest. */
+/* salt-master, salt-syndic, salt-minion and salt-api: their flags. The router does the rest. */
 #include "cli/commands.h"
 #include "router/daemon.h"
 
@@ -33,6 +33,10 @@ static int run_minion(struct cli *cli) {
     return run_daemon(cli, DAEMON_MINION);
 }
 
+static int run_api(struct cli *cli) {
+    return run_daemon(cli, DAEMON_API);
+}
+
 #define DAEMON(name_, run_, summary_)                                                              \
     {                                                                                              \
         .name = (name_), .salt_name = "salt-" name_, .summary = (summary_),                        \
@@ -44,3 +48,4 @@ const struct command command_master =
 const struct command command_syndic =
     DAEMON("syndic", run_syndic, "Have the master here join its `syndic_master`.");
 const struct command command_minion = DAEMON("minion", run_minion, "Serve as an agent.");
+const struct command command_api = DAEMON("api", run_api, "Serve the HTTP API of the master here.");

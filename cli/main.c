@@ -10,9 +10,11 @@
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static void print_help(FILE *stream) {
@@ -51,6 +53,18 @@ static void fill_closed_streams(void) {
             open("/dev/null", O_RDONLY);
 }
 
+/* The API is the executable salt-api, beside this one. */
+static int become_api(char **argv) {
+    CLEANUP(freep) char *self = realpath("/proc/self/exe", NULL);
+    CLEANUP(freep)
+    char *path = xasprintf("%.*ssalt-api", self ? (int)(basename(self) - self) : 0, self ?: "");
+    argv[0] = path;
+    if (self)
+        execv(path, argv);
+    fprintf(stderr, "mangrove: error: starting %s: %s\n", path, strerror(errno));
+    return EXIT_FAILED;
+}
+
 int main(int argc, char **argv) {
     fill_closed_streams();
     if (sodium_init() < 0) {
@@ -60,6 +74,8 @@ int main(int argc, char **argv) {
     at_master_provide(&home_calls);
     struct words words = {argv, (size_t)argc};
     const struct command *command = argc > 0 ? commands_find(basename(argv[0]), true) : NULL;
+    if (command == &command_api)
+        return become_api(argv);
     if (command)
         return command_main(command, command->salt_name, words);
 
@@ -78,6 +94,8 @@ int main(int argc, char **argv) {
         return runner_worker_main();
     if (!(command = commands_find(word, false)))
         return run_without_command(word);
+    if (command == &command_api)
+        return become_api(argv + 1);
     CLEANUP(freep) char *program = xasprintf("mangrove %s", word);
     return command_main(command, program, words_after(words, 1));
 }

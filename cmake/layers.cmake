@@ -1,11 +1,11 @@
-# add_layer(NAME LIBRARY...): one static library from the sources under NAME/, less main.c.
+# add_layer(NAME LIBRARY...): one static library from the sources under NAME/, less any main.c.
 #
 # In NAME/tests/, each test_*.c is a cmocka program and each fuzz_*.c a libFuzzer target.
 # Each tool_*.c is a program that tests run. Other sources there are shared by all of these.
 # A layer may also use those of a lower one, if the variable NAME_test_libraries says so.
 function(add_layer name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
-    list(FILTER sources EXCLUDE REGEX "/${name}/(tests/|main\\.c$)")
+    list(FILTER sources EXCLUDE REGEX "/${name}/tests/|/main\\.c$")
     if(NOT sources)
         add_library(${name} INTERFACE)
         target_link_libraries(${name} INTERFACE ${ARGN})

@@ -34,6 +34,13 @@ struct daemon {
     struct event *change, *signals[3];
 };
 
+static const struct role *roles[DAEMON_API + 1] = {
+    [DAEMON_MASTER] = &role_master, [DAEMON_SYNDIC] = &role_syndic, [DAEMON_MINION] = &role_minion};
+
+void daemon_provide_api(const struct role *role) {
+    roles[DAEMON_API] = role;
+}
+
 static enum log_level level_of(const char *option, enum log_level configured) {
     enum log_level level;
     return option && log_level_parse(option, &level) ? level : configured;
@@ -52,6 +59,8 @@ static struct conf *load_conf(const struct daemon *daemon, struct error *err) {
         conf->log_file = options->log_file;
     else if (options->kind == DAEMON_SYNDIC)
         conf->log_file = conf->syndic_log_file;
+    else if (options->kind == DAEMON_API)
+        conf->log_file = value_get_text(conf->settings, "api_logfile", NULL);
     conf->log_level = level_of(options->log_level, conf->log_level);
     if (options->detach) /* There is no console for it to apply to. */
         conf->log_level_logfile = level_of(options->log_level, conf->log_level_logfile);
@@ -183,9 +192,11 @@ static int write_pid_file(struct daemon *daemon, const char *path, struct error 
 static int settle_in(struct daemon *daemon, struct error *err) {
     const struct daemon_options *options = &daemon->options;
     const struct conf *conf = daemon->conf;
-    bool is_syndic = options->kind == DAEMON_SYNDIC;
-    const char *pid_file = is_syndic ? conf->syndic_pidfile : conf->pidfile;
-    if ((!is_syndic && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0) ||
+    bool is_node = options->kind == DAEMON_MASTER || options->kind == DAEMON_MINION;
+    const char *pid_file = is_node ? conf->pidfile : conf->syndic_pidfile;
+    if (options->kind == DAEMON_API)
+        pid_file = value_get_text(conf->settings, "api_pidfile", NULL);
+    if ((is_node && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0) ||
         write_pid_file(daemon, options->pid_file ? options->pid_file : pid_file, err) < 0 ||
         premises_become(conf, options->user ? options->user : conf->user, conf->log_file, err) < 0)
         return -1;
@@ -208,7 +219,7 @@ static int start(struct daemon *daemon, struct error *err) {
         return -1;
     signal(SIGPIPE, SIG_IGN);
     umask(umask(0) | 022);
-    if (daemon->options.kind == DAEMON_MASTER) /* An agent's jobs would inherit it. */
+    if (daemon->options.kind != DAEMON_MINION) /* An agent's jobs would inherit it. */
         raise_descriptor_limit();
     if (!(daemon->base = event_base_new()))
         return error_errno(err, "starting the event loop");
@@ -243,9 +254,6 @@ static void finish(struct daemon *daemon) {
 }
 
 int daemon_run(const struct daemon_options *options) {
-    static const struct role *const roles[] = {[DAEMON_MASTER] = &role_master,
-                                               [DAEMON_SYNDIC] = &role_syndic,
-                                               [DAEMON_MINION] = &role_minion};
     struct daemon daemon = {
         .options = *options, .arena = arena_new(), .role = roles[options->kind], .lock = -1};
     struct error err;

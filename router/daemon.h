@@ -6,6 +6,7 @@ enum daemon_kind {
     DAEMON_MASTER, /* A top, or a whole relay if `syndic_master` is set. */
     DAEMON_SYNDIC, /* Has the master beside it re-read `syndic_master`, and idles. */
     DAEMON_MINION,
+    DAEMON_API,
 };
 
 /* Strings are NULL where the config decides. */
@@ -17,5 +18,8 @@ struct daemon_options {
     bool detach; /* Return to the caller once the daemon is ready, or has failed to start. */
 };
 
+struct role;
+/* Says what DAEMON_API runs, which belongs to a higher layer. */
+void daemon_provide_api(const struct role *role);
 /* Runs until SIGTERM or SIGINT, reports its own errors, and returns the exit code. */
 int daemon_run(const struct daemon_options *options);

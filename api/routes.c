@@ -1,0 +1,45 @@
+#include "api/routes.h"
+
+#include "api/login.h"
+
+/* clang-format off */
+const struct route routes[] = {
+    {"GET",  "/login",     ROUTE_PUBLIC,      .handle = login_get},
+    {"POST", "/login",     ROUTE_CREDENTIALS, .handle = login_post},
+    {"POST", "/logout",    ROUTE_CREDENTIALS, .handle = logout_post},
+
+    {0},
+};
+/* clang-format on */
+
+static bool path_matches(const char *pattern, struct str path, struct str *rest) {
+    struct str fixed = str_of(pattern);
+    *rest = STR("");
+    if (!str_ends_with(fixed, STR("*")))
+        return str_equal(path, fixed);
+    fixed.len--;
+    if (path.len == fixed.len || !str_starts_with(path, fixed))
+        return false;
+    *rest = str_slice(path, fixed.len, path.len);
+    return true;
+}
+
+int routes_find(struct api_call *call, const char *method, struct str path) {
+    CLEANUP(buf_free) struct buf allowed = {0};
+    path.len -= path.len > 1 && str_ends_with(path, STR("/"));
+    for (const struct route *route = routes; route->path; route++) {
+        struct str rest;
+        if (!path_matches(route->path, path, &rest))
+            continue;
+        if (strcmp(route->method, method) == 0) {
+            call->route = route;
+            call->rest = arena_str(call->arena, rest).data;
+            return 0;
+        }
+        buf_printf(&allowed, "%s%s", allowed.len ? ", " : "", route->method);
+    }
+    if (!allowed.len)
+        return api_refuse(call, STATUS_NOT_FOUND, "there is no such route");
+    value_set_text(call->reply_headers, "Allow", buf_text(&allowed));
+    return api_refuse(call, STATUS_BAD_METHOD, "this route takes only %s", buf_text(&allowed));
+}
