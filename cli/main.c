@@ -1,4 +1,5 @@
 /* One executable, which picks its command by the name it was started under or by its first word. */
+#include "agent/playbook/task.h"
 #include "agent/sources/mirror.h"
 #include "agent/worker.h"
 #include "base/utf8.h"
@@ -84,6 +85,8 @@ int main(int argc, char **argv) {
         return worker_main(remote_for_worker);
     if (strcmp(word, "pillar-worker") == 0) /* And masters this. */
         return pillar_worker_main();
+    if (strcmp(word, TASK_SERVER_WORD) == 0)
+        return task_server_main();
     if (strcmp(word, "reactor") == 0)
         return reactor_main();
     if (strcmp(word, "git-worker") == 0)

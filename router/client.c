@@ -131,6 +131,10 @@ bool client_wait(const struct client *client, int timeout_ms) {
     return poll(&(struct pollfd){client->fd, POLLIN, 0}, 1, timeout_ms) > 0;
 }
 
+int client_fd(const struct client *client) {
+    return client->fd;
+}
+
 static int read_more(struct client *client, struct error *err) {
     struct buf *input = &client->input;
     buf_consume(input, client->consumed);

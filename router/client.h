@@ -37,6 +37,8 @@ int client_next(struct client *client, struct arena *arena, struct client_event 
 bool client_has_event(const struct client *client);
 /* Waits for the master to say more. False if the time passed first, or a signal came. */
 bool client_wait(const struct client *client, int timeout_ms);
+/* For a caller that polls many clients. */
+int client_fd(const struct client *client);
 /* Sends a request whose reply has no rows, and returns the list of its items. */
 struct value *client_call(struct client *client, struct arena *arena, const struct value *request,
                           struct error *err);

@@ -5,6 +5,12 @@
 
 #include <sys/param.h>
 
+static struct value *within_undefined(struct render *r, struct value *undefined) {
+    if (!r->env->options.dialect)
+        jinja_fail_undefined(r, undefined);
+    return undefined;
+}
+
 static struct value *find_attribute(struct render *r, struct value *value, struct value *name,
                                     const struct methods *methods) {
     const struct builtin *method = jinja_method_of(methods, value);
@@ -17,7 +23,7 @@ static struct value *find_attribute(struct render *r, struct value *value, struc
     if (value->type != VALUE_OBJECT)
         return NULL;
     if (jinja_is_undefined(value))
-        jinja_fail_undefined(r, value);
+        return within_undefined(r, value);
     const struct object_kind *kind = value->object.kind;
     return kind->attribute ? kind->attribute(r, value, name) : NULL;
 }
@@ -54,7 +60,7 @@ static struct value *find_item(struct render *r, struct value *value, struct val
         return may_be_key ? value_find(value, jinja_need_key(r, key)) : NULL;
     }
     if (jinja_is_undefined(value))
-        jinja_fail_undefined(r, value);
+        return within_undefined(r, value);
     if (!jinja_is_integer(key) || !jinja_is_iterable(value))
         return NULL;
     int64_t index = jinja_need_int(r, key);

@@ -13,7 +13,9 @@ const struct builtin *jinja_find_builtin(const struct builtin *table, struct str
     return NULL;
 }
 
-const struct builtin *jinja_find_filter(struct str name) {
+const struct builtin *jinja_find_filter(const struct jinja_dialect *dialect, struct str name) {
+    if (dialect)
+        return dialect->find_filter(name);
     static const struct builtin *const tables[] = {
         jinja_text_filters,    jinja_sequence_filters,  jinja_serializer_filters,
         jinja_number_filters,  jinja_layout_filters,    jinja_data_filters,
@@ -26,8 +28,8 @@ const struct builtin *jinja_find_filter(struct str name) {
     return found;
 }
 
-const struct builtin *jinja_find_test(struct str name) {
-    return jinja_find_builtin(jinja_tests, name);
+const struct builtin *jinja_find_test(const struct jinja_dialect *dialect, struct str name) {
+    return dialect ? dialect->find_test(name) : jinja_find_builtin(jinja_tests, name);
 }
 
 bool jinja_find_methods(struct str name, struct methods *methods) {

@@ -37,10 +37,20 @@ extern const struct builtin jinja_tests[], jinja_globals[];
 extern const struct builtin jinja_str_methods[], jinja_list_methods[], jinja_sequence_methods[],
     jinja_map_methods[];
 
+/* What another product's templates have in place of Salt's additions. In a dialect, an attribute or
+ * item of an undefined value is undefined in turn. */
+struct jinja_dialect {
+    const struct builtin *(*find_filter)(struct str name);
+    const struct builtin *(*find_test)(struct str name);
+    /* Stands in for the host's `global`. NULL if there is no such name. */
+    struct value *(*look_up)(struct render *r, struct value *name);
+    void (*output)(struct render *r, struct value *value); /* For `{{ }}`. */
+};
+
 /* These search in order, so they are for parsing, not for each use. NULL or false if absent. */
 const struct builtin *jinja_find_builtin(const struct builtin *table, struct str name);
-const struct builtin *jinja_find_filter(struct str name);
-const struct builtin *jinja_find_test(struct str name);
+const struct builtin *jinja_find_filter(const struct jinja_dialect *dialect, struct str name);
+const struct builtin *jinja_find_test(const struct jinja_dialect *dialect, struct str name);
 bool jinja_find_methods(struct str name, struct methods *methods);
 
 static inline const struct builtin *jinja_method_of(const struct methods *methods,

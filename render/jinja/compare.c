@@ -107,7 +107,7 @@ bool jinja_compare(struct render *r, enum operation op, struct value *a, struct 
     if (op == OP_EQUAL || op == OP_NOT_EQUAL)
         return equal(r, a, b, 0) == (op == OP_EQUAL);
     if (op == OP_IN || op == OP_NOT_IN)
-        return contains(r, b, a) == (op == OP_IN);
+        return contains(r, jinja_solid(r, b), a) == (op == OP_IN);
     return ordered(r, op, a, b);
 }
 

@@ -11,9 +11,12 @@ struct context *jinja_context(struct render *r, struct value *inherited) {
 static struct value *ask_host(struct render *r, struct value *name) {
     const struct jinja_host *host = &r->env->host;
     struct value *found = value_find(r->supplied, name);
-    if (found || !host->global)
+    const struct jinja_dialect *dialect = r->env->options.dialect;
+    if (found)
         return found;
-    if (host->global(host->data, r->arena, name->str.data, &found, r->err) < 0)
+    if (dialect)
+        found = dialect->look_up(r, name);
+    else if (host->global && host->global(host->data, r->arena, name->str.data, &found, r->err) < 0)
         jinja_rethrow(r);
     if (found) {
         r->supplied = r->supplied ? r->supplied : value_map(r->arena);
@@ -29,7 +32,7 @@ struct value *jinja_look_up(struct render *r, struct value *name) {
         (found = value_find(context->inherited, name)) ||
         (found = value_find(r->variables, name)) || (found = ask_host(r, name)))
         return found;
-    if (str_is(name->str, "salt"))
+    if (str_is(name->str, "salt") && !r->env->options.dialect)
         return jinja_salt(r);
     const struct builtin *global = jinja_find_builtin(jinja_globals, name->str);
     return global ? jinja_bind(r, global, &jinja_none) : &jinja_unset;

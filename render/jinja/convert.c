@@ -92,6 +92,7 @@ bool jinja_is_iterable(const struct value *value) {
 }
 
 struct value *jinja_items(struct render *r, struct value *value) {
+    value = jinja_solid(r, value);
     if (value->type == VALUE_LIST) {
         jinja_spend(r, value->list.len);
         return value;

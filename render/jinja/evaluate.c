@@ -112,7 +112,8 @@ static struct value *evaluate_filter(struct render *r, const struct node *node) 
     if (!node->builtin)
         jinja_fail(r, "there is no %s named '%s'", node->kind == NODE_FILTER ? "filter" : "test",
                    node->value->str.data);
-    return apply(r, node, node->builtin, subject);
+    return apply(r, node, node->builtin,
+                 node->kind == NODE_FILTER ? jinja_solid(r, subject) : subject);
 }
 
 static struct value *evaluate_slice(struct render *r, const struct node *node) {

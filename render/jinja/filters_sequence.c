@@ -208,7 +208,8 @@ static const struct builtin *take_builtin(struct render *r, struct arguments *ar
     if (!args->len)
         jinja_fail(r, "it needs the name of a filter, or 'attribute'");
     struct str name = jinja_need_str(r, *args->items++);
-    const struct builtin *builtin = test ? jinja_find_test(name) : jinja_find_filter(name);
+    const struct builtin *builtin =
+        (test ? jinja_find_test : jinja_find_filter)(r->env->options.dialect, name);
     if (!builtin)
         jinja_fail(r, "there is no %s named '%s'", test ? "test" : "filter", name.data);
     args->len--;

@@ -72,7 +72,10 @@ RETURNS_NONNULL struct value *jinja_filter_shielded(struct render *r, const stru
 RETURNS_NONNULL struct value *jinja_take_output(struct render *r, size_t start);
 
 static inline void jinja_output(struct render *r, struct value *value) {
-    (r->env->host.shield ? jinja_print_shielded : jinja_print)(r, value);
+    if (r->env->options.dialect)
+        r->env->options.dialect->output(r, value);
+    else
+        (r->env->host.shield ? jinja_print_shielded : jinja_print)(r, value);
 }
 
 /* block.c */

@@ -26,6 +26,7 @@ struct jinja_options {
     const char *comment_start_string, *comment_end_string;
     const char *line_statement_prefix, *line_comment_prefix;
     const char *newline_sequence;
+    const struct jinja_dialect *dialect; /* See builtin.h. NULL for Salt's. */
     size_t max_steps, max_bytes; /* Lower limits than the above, of steps and of any memory. */
 };
 

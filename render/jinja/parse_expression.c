@@ -205,7 +205,7 @@ static void stop_at_first_match(struct node *subject) {
 struct node *jinja_parse_filter(struct parser *p, struct node *subject) {
     struct node *node = jinja_node(p, NODE_FILTER, subject);
     node->value = parse_dotted_name(p);
-    node->builtin = jinja_find_filter(node->value->str);
+    node->builtin = jinja_find_filter(p->options->dialect, node->value->str);
     node->right = parse_arguments(p);
     if (value_is_text(node->value, "first"))
         stop_at_first_match(subject);
@@ -226,7 +226,7 @@ static struct node *parse_test(struct parser *p, struct node *subject) {
     struct node *node = jinja_node(p, NODE_TEST, subject);
     bool negated = jinja_accept(p, "not");
     node->value = parse_dotted_name(p);
-    node->builtin = jinja_find_test(node->value->str);
+    node->builtin = jinja_find_test(p->options->dialect, node->value->str);
     node->right = sees_bare_argument(p) ? parse_postfix(p, parse_primary(p)) : parse_arguments(p);
     return negated ? jinja_node(p, NODE_NOT, node) : node;
 }

@@ -87,7 +87,7 @@ struct node *jinja_filter_node(struct parser *p, const char *name, struct node *
     struct node *node = jinja_node(p, NODE_FILTER, subject);
     node->line = subject->line;
     node->value = value_text(p->arena, name);
-    node->builtin = jinja_find_filter(node->value->str);
+    node->builtin = jinja_find_filter(p->options->dialect, node->value->str);
     return node;
 }
 

@@ -57,7 +57,8 @@ static struct value *run_remainder(struct render *r, const struct call *c) {
 
 static struct value *run_names_builtin(struct render *r, const struct call *c) {
     struct str name = jinja_need_key(r, c->self)->type == VALUE_STR ? c->self->str : STR("");
-    return jinja_bool(c->variant ? jinja_find_test(name) : jinja_find_filter(name));
+    return jinja_bool(
+        (c->variant ? jinja_find_test : jinja_find_filter)(r->env->options.dialect, name));
 }
 
 static struct value *run_match(struct render *r, const struct call *c) {

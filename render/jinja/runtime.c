@@ -75,6 +75,7 @@ void jinja_wrong_type(struct render *r, const struct value *value, const char *w
 void jinja_fail_undefined(struct render *r, const struct value *undefined) {
     const struct undefined *missing = undefined->object.data;
     r->running = NULL;
+    r->env->met_undefined = true;
     if (missing->reason)
         jinja_fail(r, "%s", missing->reason);
     r->out.len = 0;

@@ -30,7 +30,8 @@ struct jinja {
     struct value *templates; /* Objects, by name, or by name, a NUL and the source. */
     struct value *patterns;  /* Compiled regular expressions. */
     const struct render *active;
-    size_t failures; /* Renders that have failed so far. */
+    size_t failures;    /* Renders that have failed so far. */
+    bool met_undefined; /* Set when a render fails on an undefined value, and never cleared here. */
 };
 
 /* The variables that a template shares with its blocks and with the templates it extends. */
@@ -95,6 +96,8 @@ struct object_kind {
     struct value *(*call)(struct render *r, struct value *self, const struct arguments *args);
     void (*print)(struct render *r, struct value *self);
     bool (*contains)(struct render *r, struct value *item);
+    /* For a mapping whose values are worked out as they are read: all of it, as a real one. */
+    struct value *(*solid)(struct render *r, struct value *self);
 };
 
 /* Shared by every template, and never changed. */
@@ -165,6 +168,12 @@ RETURNS_NONNULL struct value *jinja_undefined_because(struct render *r, const ch
 
 static inline bool jinja_is_kind(const struct value *value, const struct object_kind *kind) {
     return value->type == VALUE_OBJECT && value->object.kind == kind;
+}
+
+/* `value`, unless it is an object that stands for a mapping. */
+static inline struct value *jinja_solid(struct render *r, struct value *value) {
+    const struct object_kind *kind = value->type == VALUE_OBJECT ? value->object.kind : NULL;
+    return kind && kind->solid ? kind->solid(r, value) : value;
 }
 
 static inline bool jinja_is_undefined(const struct value *value) {

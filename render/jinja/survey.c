@@ -9,6 +9,7 @@ struct surveyor {
     struct speller speller;
     struct jinja_survey *survey;
     const struct node *handled; /* A function that its call or test has accounted for. */
+    const struct jinja_dialect *dialect;
 };
 
 static void add_use(struct surveyor *s, struct jinja_use use) {
@@ -117,7 +118,7 @@ static void note_named_builtin(struct surveyor *s, const struct node *filter) {
         name = name->next;
     if (!name || name->kind != NODE_CONSTANT || name->value->type != VALUE_STR)
         return;
-    if (!(selector ? jinja_find_test : jinja_find_filter)(name->value->str))
+    if (!(selector ? jinja_find_test : jinja_find_filter)(s->dialect, name->value->str))
         add_use(s, (struct jinja_use){selector ? JINJA_LACKS_TEST : JINJA_LACKS_FILTER,
                                       name->value->str.data, .line = name->line});
 }
@@ -220,7 +221,8 @@ int jinja_survey(const struct jinja *env, struct arena *arena, const char *name,
         return -1;
     if (known->salt_version)
         jinja_walk_tree(template->body, drop_dead_branch, (void *)known->salt_version);
-    struct surveyor s = {arena, jinja_speller(arena, template, known->texts), .survey = survey};
+    struct surveyor s = {arena, jinja_speller(arena, template, known->texts), .survey = survey,
+                         .dialect = options.dialect};
     const struct node *body = template->body;
     survey->is_plain =
         !body || (body->kind == NODE_TEXT && body->value->str.len == template->source.len);
