@@ -49,21 +49,19 @@ set(bin ${PROJECT_BINARY_DIR}/bin)
 add_executable(mangrove cli/main.c)
 target_link_libraries(mangrove PRIVATE cli)
 set_target_properties(mangrove PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
-install(TARGETS mangrove)
-foreach(name salt salt-call salt-cp salt-key salt-run salt-master salt-minion salt-syndic)
+set(names salt salt-call salt-cp salt-key salt-run salt-master salt-minion salt-syndic salt-api)
+foreach(name ${names})
     add_custom_command(TARGET mangrove POST_BUILD
                        COMMAND ${CMAKE_COMMAND} -E create_symlink mangrove ${bin}/${name})
-    install(FILES ${bin}/${name} TYPE BIN)
 endforeach()
 
 # The API has an executable of its own, so that no other command loads OpenSSL or PAM.
 add_executable(salt-api cli/salt_api/main.c)
 target_link_libraries(salt-api PRIVATE cli api)
-set_target_properties(salt-api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
-install(TARGETS salt-api)
+set_target_properties(salt-api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin} OUTPUT_NAME mangrove-api)
+add_dependencies(salt-api mangrove)
 
-install(DIRECTORY docs/ TYPE DOC)
-install(DIRECTORY conf/samples DESTINATION ${CMAKE_INSTALL_DATADIR}/mangrove)
+include(cmake/install.cmake)
 
 if(MANGROVE_TESTS)
     add_test(NAME conf_reference_is_current COMMAND conf_tool_reference check ${PROJECT_SOURCE_DIR})

@@ -8,13 +8,13 @@ TEST_JOBS ?= 8
 export MANGROVE_BIN = $(abspath $(BUILD))/bin
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
-.PHONY: all test demo bench install lint clean
+.PHONY: all test demo bench install package bundle lint clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
 	$(configure)
-	cmake --build $(BUILD) --target mangrove
+	cmake --build $(BUILD) --target mangrove salt-api
 
 test:
 	@scripts/install-packages build test
@@ -33,8 +33,17 @@ bench:
 	PYTHONPATH=integration-tests $(PYTHON) bench/run.py $(BENCH_FLAGS)
 
 install: all
-	cmake --build $(BUILD) --target mangrove-swarm
+	cmake --build $(BUILD) --target manual mangrove-swarm
 	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all
+	@scripts/install-packages package
+	cmake --build $(BUILD) --target manual
+	deploy/build-packages $(BUILD)
+
+bundle: all
+	cmake --build $(BUILD) --target manual
+	deploy/build-bundle $(BUILD)
 
 lint:
 	@scripts/install-packages build test lint bench

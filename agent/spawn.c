@@ -1,5 +1,8 @@
 #include "agent/spawn.h"
 
+#include "base/alloc.h"
+#include "base/bundle.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -39,9 +42,10 @@ pid_t spawn_self(const char *word, const int *fds, int count, struct error *err)
     pid_t pid = -1;
     int code = plan_descriptors(&actions, fds, count);
     /* This link leads to our own version, even after an upgrade has replaced the file. */
+    const char *self = "/proc/self/exe", *plain[] = {"mangrove", word, NULL};
+    CLEANUP(freep) const char **bundled = bundle_command_new((const char *[]){self, word, NULL});
     if (!code)
-        code = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes,
-                           (char *[]){"mangrove", (char *)word, NULL}, environ);
+        code = posix_spawn(&pid, self, &actions, &attributes, (char **)(bundled ?: plain), environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return code ? error_set_code(err, code, "starting a worker: %s", strerror(code)) : pid;

@@ -1,7 +1,8 @@
 #include "base/glob.h"
 
+#include "base/utf8_locale.h"
+
 #include <fnmatch.h>
-#include <locale.h>
 #include <string.h>
 
 bool glob_has_wildcard(const char *pattern) {
@@ -17,13 +18,10 @@ static bool is_ascii(const char *text) {
 /* fnmatch takes its idea of a character from the locale. Loading one reads a file, so that waits
  * for the first text that needs it. */
 static bool matches(const char *pattern, const char *text, int flags) {
-    static _Thread_local locale_t utf8;
     flags |= FNM_NOESCAPE;
     if (is_ascii(pattern) && is_ascii(text))
         return fnmatch(pattern, text, flags) == 0;
-    if (!utf8)
-        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    locale_t before = uselocale(utf8);
+    locale_t before = uselocale(utf8_locale());
     bool matched = fnmatch(pattern, text, flags) == 0;
     uselocale(before);
     return matched;

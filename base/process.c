@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include "base/bundle.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -30,6 +31,7 @@ enum {
 /* Everything that the child needs, prepared beforehand, as it may not allocate. */
 struct launch {
     const struct process_spec *spec;
+    const char *const *argv;
     char *program;
     bool changes_identity;
     uid_t uid;
@@ -85,7 +87,7 @@ char *process_which_new(const char *name, const char *search_path) {
 }
 
 static int find_program(struct launch *launch, struct error *err) {
-    const char *name = launch->spec->argv[0];
+    const char *name = launch->argv[0];
     const char *search_path = launch->spec->env ? PROCESS_DEFAULT_PATH : NULL;
     for (const char *const *entry = launch->spec->env; entry && *entry; entry++)
         if (strncmp(*entry, "PATH=", 5) == 0)
@@ -210,7 +212,7 @@ static _Noreturn __attribute__((noinline)) void child_run(const struct launch *l
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execve(launch->program, (char *const *)spec->argv,
+    execve(launch->program, (char *const *)launch->argv,
            spec->env ? (char *const *)spec->env : environ);
     child_fail(REPORT_FD, STEP_EXEC);
 }
@@ -338,8 +340,10 @@ static int collect(const struct launch *launch, const sigset_t *held, struct pro
 }
 
 int process_run(const struct process_spec *spec, struct process_result *result, struct error *err) {
+    CLEANUP(freep) const char **bundled = bundle_command_new(spec->argv);
     CLEANUP(launch_free)
-    struct launch launch = {spec, .child_fds = {-1, -1, -1, -1}, .our_fds = {-1, -1, -1, -1}};
+    struct launch launch = {spec, bundled ?: spec->argv, .child_fds = {-1, -1, -1, -1},
+                            .our_fds = {-1, -1, -1, -1}};
     if (find_identity(&launch, err) < 0 || find_program(&launch, err) < 0)
         return -1;
     sigset_t held, before;

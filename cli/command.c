@@ -10,7 +10,8 @@
 #define ROW(letter, name, kind, ...) OPTION(letter, name, kind, struct general_options, __VA_ARGS__)
 static const struct option_spec general_specs[] = {
     ROW('c', "config-dir", OPTION_TEXT, config_dir, "FOLDER",
-        "Read the config from FOLDER. The default is $SALT_CONFIG_DIR, or else /etc/salt."),
+        "Read the config from FOLDER. The default is $SALT_CONFIG_DIR, else /etc/mangrove if that "
+        "exists, else /etc/salt."),
     ROW('l', "log-level", OPTION_TEXT, log_level, "LEVEL",
         "How much to log on standard error: quiet, error, warning, info or debug."),
     ROW(0, "log-file", OPTION_TEXT, log_file, "FILE", "Log to FILE as well."),
@@ -110,8 +111,9 @@ static int check_level(struct cli *cli, const char *name) {
 
 const char *cli_config_dir(const struct cli *cli) {
     const char *from_environment = getenv("SALT_CONFIG_DIR");
-    return cli->general.config_dir
-               ?: (from_environment && *from_environment ? from_environment : "/etc/salt");
+    if (cli->general.config_dir || (from_environment && *from_environment))
+        return cli->general.config_dir ?: from_environment;
+    return access("/etc/mangrove", F_OK) == 0 ? "/etc/mangrove" : "/etc/salt";
 }
 
 static int run(struct cli *cli) {

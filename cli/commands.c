@@ -1,5 +1,8 @@
 #include "cli/commands.h"
 
+const char commands_summary[] =
+    "Run commands and configuration on a fleet, through relays of any depth.";
+
 const struct command *const commands[] = {
     &command_exec,
     &command_call,

@@ -7,6 +7,8 @@ static const struct option_spec daemon_specs[] = {
     ROW('d', "daemon", OPTION_FLAG, detach, NULL,
         "Go on in the background. The command returns once the daemon is ready."),
     ROW('u', "user", OPTION_TEXT, user, "NAME", "Run as this user."),
+    ROW(0, "default-user", OPTION_TEXT, default_user, "NAME",
+        "Run as this user, unless the config names one."),
     ROW(0, "pid-file", OPTION_TEXT, pid_file, "FILE", "Keep the process id in FILE."),
     {0},
 };

@@ -2,6 +2,7 @@
 #include "agent/playbook/task.h"
 #include "agent/sources/mirror.h"
 #include "agent/worker.h"
+#include "base/bundle.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
@@ -19,10 +20,10 @@
 #include <unistd.h>
 
 static void print_help(FILE *stream) {
-    fputs("Usage: mangrove COMMAND [options] [arguments]\n\n"
-          "Run commands and configuration on a fleet, through relays of any depth.\n\n"
-          "Commands, with the names that they also answer to:\n",
-          stream);
+    fprintf(stream,
+            "Usage: mangrove COMMAND [options] [arguments]\n\n%s\n\n"
+            "Commands, with the names that they also answer to:\n",
+            commands_summary);
     for (size_t i = 0; commands[i]; i++)
         fprintf(stream, "  %-11s %-12s %s\n", commands[i]->name, commands[i]->salt_name ?: "",
                 commands[i]->summary);
@@ -54,20 +55,23 @@ static void fill_closed_streams(void) {
             open("/dev/null", O_RDONLY);
 }
 
-/* The API is the executable salt-api, beside this one. */
+/* The API is the executable mangrove-api, beside this one. */
 static int become_api(char **argv) {
     CLEANUP(freep) char *self = realpath("/proc/self/exe", NULL);
     CLEANUP(freep)
-    char *path = xasprintf("%.*ssalt-api", self ? (int)(basename(self) - self) : 0, self ?: "");
+    char *path = xasprintf("%.*smangrove-api", self ? (int)(basename(self) - self) : 0, self ?: "");
     argv[0] = path;
+    CLEANUP(freep) const char **bundled = bundle_command_new((const char **)argv);
+    char **command = bundled ? (char **)bundled : argv;
     if (self)
-        execv(path, argv);
+        execv(command[0], command);
     fprintf(stderr, "mangrove: error: starting %s: %s\n", path, strerror(errno));
     return EXIT_FAILED;
 }
 
 int main(int argc, char **argv) {
     fill_closed_streams();
+    bundle_start("mangrove");
     if (sodium_init() < 0) {
         fputs("mangrove: error: libsodium cannot start\n", stderr);
         return EXIT_FAILED;

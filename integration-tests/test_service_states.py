@@ -1,18 +1,15 @@
 """Services, through a SysV script and under a real systemd in namespaces of its own."""
 
-import os
-import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import REPO, Node, run, until
+from harness import Node
 from harness.resources import sh
+from harness.systemd import booted_systemd, can_boot_systemd
 
 pytestmark = pytest.mark.sandboxed
 
-BOOT = REPO / "integration-tests/harness/boot-systemd"
 CALLS = Path("/srv/calls")
 SCRIPT = """#!/bin/sh
 ### BEGIN INIT INFO
@@ -88,30 +85,13 @@ def test_sysv(resources, local):
 
 @pytest.fixture
 def systemd(monkeypatch):
-    """Boots systemd in a control group of its own, and runs the node's commands beside it."""
-    roots = run("findmnt", "-nt", "cgroup2", "-o", "TARGET").stdout.split()
-    if not roots or not os.access(roots[0], os.W_OK) or not Path("/lib/systemd/systemd").exists():
+    """Boots systemd, and runs the node's commands beside it."""
+    if not can_boot_systemd():
         pytest.skip("needs systemd, and a control group to give it")
-    group = sh(f"mktemp -d {roots[0]}/mangrove-XXXXXX")
-    for folder in ("/run", "/etc/systemd/system"):
-        sh(f"mount -t tmpfs -o mode=755 tmpfs {folder}")
-    boot = f"""echo $$ >{group}/cgroup.procs
-        exec unshare --cgroup --pid --mount --fork --kill-child --mount-proc {BOOT}"""
-    parent = subprocess.Popen(["sh", "-c", boot])
-    children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
-    try:
-        enter = ["nsenter", "--pid", "--mount", "-t", until(children.read_text).strip()]
-        until(
-            lambda: run(*enter, "systemctl", "is-system-running").stdout == "running\n", "systemd"
-        )
+    with booted_systemd() as enter:
         argv = Node.argv
         monkeypatch.setattr(Node, "argv", lambda *args: [*enter, *argv(*args)])
         yield
-    finally:
-        for pid in children.read_text().split():
-            os.kill(int(pid), signal.SIGKILL)
-        parent.wait()
-        sh(f"find {group} -depth -type d -delete")
 
 
 def test_systemd(resources, local, systemd):

@@ -4,11 +4,13 @@
 #include "router/access/policy.h"
 #include "router/libzmq.h"
 #include "router/premises.h"
+#include "router/readiness.h"
 #include "router/role.h"
 #include "router/timer.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -188,6 +190,38 @@ static int write_pid_file(struct daemon *daemon, const char *path, struct error 
     return 0;
 }
 
+/* Salt knows nothing of our lock, and we would take over its pid file, its log and its folders. */
+static int refuse_beside_salt(const char *pid_file, struct error *err) {
+    CLEANUP(buf_free) struct buf text = {0}, command = {0};
+    struct error ignored;
+    int64_t pid;
+    if (file_read(pid_file, 64, &text, &ignored) < 0 || !str_to_int(str_trim(buf_str(&text)), &pid))
+        return 0;
+    CLEANUP(freep) char *path = xasprintf("/proc/%d/cmdline", (int)pid);
+    if (file_read(path, 1 << 16, &command, &ignored) < 0 || !strstr(buf_text(&command), "python") ||
+        str_find(buf_str(&command), STR("salt-")) < 0)
+        return 0;
+    return error_set(err,
+                     "Salt is running with the same paths (%s names process %d): stop it, or give "
+                     "Mangrove its own config in /etc/mangrove",
+                     pid_file, (int)pid);
+}
+
+/* The programs that workers run, such as git and ssh, look for their files in $HOME. */
+static int become_user(const struct daemon *daemon, struct error *err) {
+    const struct conf *conf = daemon->conf;
+    const char *name = daemon->options.user ?: conf->user ?: daemon->options.default_user;
+    if (premises_become(conf, name, conf->log_file, err) < 0)
+        return -1;
+    const struct passwd *user = name ? getpwnam(name) : NULL;
+    if (user) {
+        setenv("HOME", user->pw_dir, 1);
+        setenv("USER", name, 1);
+        setenv("LOGNAME", name, 1);
+    }
+    return 0;
+}
+
 /* The pid file comes after the lock, so that a predecessor has finished with it. */
 static int settle_in(struct daemon *daemon, struct error *err) {
     const struct daemon_options *options = &daemon->options;
@@ -196,9 +230,10 @@ static int settle_in(struct daemon *daemon, struct error *err) {
     const char *pid_file = is_node ? conf->pidfile : conf->syndic_pidfile;
     if (options->kind == DAEMON_API)
         pid_file = value_get_text(conf->settings, "api_pidfile", NULL);
-    if ((is_node && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0) ||
+    if (refuse_beside_salt(pid_file, err) < 0 ||
+        (is_node && (daemon->lock = premises_lock(conf, LOCK_WAIT_MS, err)) < 0) ||
         write_pid_file(daemon, options->pid_file ? options->pid_file : pid_file, err) < 0 ||
-        premises_become(conf, options->user ? options->user : conf->user, conf->log_file, err) < 0)
+        become_user(daemon, err) < 0)
         return -1;
     return open_logs(daemon, err);
 }
@@ -217,6 +252,7 @@ static int start(struct daemon *daemon, struct error *err) {
     int parent = daemon->options.detach ? detach(err) : -1; /* On failure, open until we exit. */
     if (daemon->options.detach && parent < 0)
         return -1;
+    CLEANUP(closep) int manager = readiness_open();
     signal(SIGPIPE, SIG_IGN);
     umask(umask(0) | 022);
     if (daemon->options.kind != DAEMON_MINION) /* An agent's jobs would inherit it. */
@@ -231,6 +267,7 @@ static int start(struct daemon *daemon, struct error *err) {
         return -1;
     if (daemon->options.detach)
         announce_ready(parent);
+    readiness_announce(manager);
     return 0;
 }
 

@@ -14,6 +14,7 @@ struct daemon_options {
     enum daemon_kind kind;
     const char *config_dir;
     const char *pid_file, *log_file, *user;
+    const char *default_user; /* For a config that names no user. */
     const char *log_level, *log_file_level;
     bool detach; /* Return to the caller once the daemon is ready, or has failed to start. */
 };

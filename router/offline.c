@@ -19,7 +19,7 @@ void offline_serve(const struct conf *conf, int fd) {
     CLEANUP(closep) int lock = premises_lock(conf, 500, &err);
     if (lock >= 0)
         premises_leaving(lock);
-    bool ready = lock >= 0 && premises_become(conf, conf->user, NULL, &err) == 0;
+    bool ready = lock >= 0 && premises_act_as_owner(conf, &err) == 0;
     struct master *master = ready ? master_offline_new(base, conf, &err) : NULL;
     if (master) {
         local_serve_once(master->local, fd);

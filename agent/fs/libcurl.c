@@ -1,5 +1,6 @@
 #include "agent/fs/libcurl.h"
 
+#include "base/bundle.h"
 #include "base/library.h"
 
 #define CONNECT_SECONDS 30L
@@ -25,5 +26,8 @@ CURL *libcurl_open(bool verify_ssl, struct error *err) {
     libcurl.set(handle, CURLOPT_LOW_SPEED_TIME, SILENT_SECONDS);
     libcurl.set(handle, CURLOPT_SSL_VERIFYPEER, verify_ssl ? 1L : 0L);
     libcurl.set(handle, CURLOPT_SSL_VERIFYHOST, verify_ssl ? 2L : 0L);
+    const char *certificates = bundle_host_certificates();
+    if (certificates)
+        libcurl.set(handle, CURLOPT_CAINFO, certificates);
     return handle;
 }

@@ -2,6 +2,7 @@
 
 #include "agent/command.h"
 #include "agent/system/texts.h"
+#include "base/utf8_locale.h"
 
 #include <fnmatch.h>
 #include <unistd.h>
@@ -63,8 +64,7 @@ int extract_reader_open(struct extract_reader *reader, int fd,
     if (!lib)
         return -1;
     /* libarchive converts names to the current locale's encoding, and ours is otherwise ASCII. */
-    if ((reader->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
-        reader->previous = uselocale(reader->utf8);
+    reader->previous = uselocale(utf8_locale());
     reader->options = options;
     if (lseek(fd, 0, SEEK_SET) < 0 || !(reader->archive = lib->read_new()))
         return error_errno(err, "opening the archive");
@@ -83,10 +83,8 @@ int extract_reader_open(struct extract_reader *reader, int fd,
 void extract_reader_close(struct extract_reader *reader) {
     if (reader->archive)
         reader->lib->read_free(reader->archive);
-    if (reader->utf8) {
+    if (reader->previous)
         uselocale(reader->previous);
-        freelocale(reader->utf8);
-    }
 }
 
 /* 1 with `*path` set, 0 if stripping leaves nothing, or -1. As for tar, "." counts as a part to

@@ -9,7 +9,7 @@ struct extract_reader {
     const struct libarchive *lib;
     const struct extract_options *options;
     struct archive *archive;
-    locale_t utf8, previous;
+    locale_t previous;
 
     /* The current member, whose texts are in the arena given to extract_reader_next. */
     struct archive_entry *entry;

@@ -1,6 +1,7 @@
-/* salt-api, which `mangrove api` also starts. */
+/* mangrove-api, which `mangrove api` and salt-api start. */
 #include "api/pam.h"
 #include "api/server.h"
+#include "base/bundle.h"
 #include "cli/commands.h"
 #include "router/daemon.h"
 
@@ -8,6 +9,7 @@
 #include <stdio.h>
 
 int main(int argc, char **argv) {
+    bundle_start("mangrove-api");
     if (sodium_init() < 0) {
         fputs("salt-api: error: libsodium cannot start\n", stderr);
         return EXIT_FAILED;

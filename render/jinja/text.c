@@ -1,22 +1,14 @@
 #include "render/jinja/text.h"
 
 #include "base/utf8.h"
+#include "base/utf8_locale.h"
 
 #include <ctype.h>
-#include <locale.h>
 #include <wctype.h>
 
 enum {
     SHARP_S = 0xdf,
 };
-
-/* The C library's Unicode tables, loaded when the first character past ASCII needs them. */
-static locale_t unicode(void) {
-    static _Thread_local locale_t locale;
-    if (!locale && !(locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
-        locale = newlocale(LC_CTYPE_MASK, "C", NULL);
-    return locale;
-}
 
 static bool is_space(int32_t c) {
     if (c < 0x80)
@@ -31,19 +23,19 @@ bool jinja_is_class(int32_t c, enum char_class class) {
         return false;
     switch (class) {
     case CLASS_ALNUM:
-        return ascii ? isalnum(c) : iswalnum_l((wint_t)c, unicode());
+        return ascii ? isalnum(c) : iswalnum_l((wint_t)c, utf8_locale());
     case CLASS_ALPHA:
-        return ascii ? isalpha(c) : iswalpha_l((wint_t)c, unicode());
+        return ascii ? isalpha(c) : iswalpha_l((wint_t)c, utf8_locale());
     case CLASS_ASCII:
         return ascii;
     case CLASS_DIGIT:
         return c >= '0' && c <= '9';
     case CLASS_LOWER:
-        return ascii ? islower(c) : iswlower_l((wint_t)c, unicode());
+        return ascii ? islower(c) : iswlower_l((wint_t)c, utf8_locale());
     case CLASS_UPPER:
-        return ascii ? isupper(c) : iswupper_l((wint_t)c, unicode());
+        return ascii ? isupper(c) : iswupper_l((wint_t)c, utf8_locale());
     case CLASS_PRINTABLE:
-        return ascii ? isprint(c) : !is_space(c) && iswprint_l((wint_t)c, unicode());
+        return ascii ? isprint(c) : !is_space(c) && iswprint_l((wint_t)c, utf8_locale());
     default:
         return is_space(c);
     }
@@ -88,7 +80,7 @@ void jinja_add_cased(struct buf *out, struct str s, enum text_case style) {
         else if (c == SHARP_S && upper)
             buf_add_text(out, style == CASE_TITLE || style == CASE_CAPITALIZED ? "Ss" : "SS");
         else
-            utf8_add(out, (int32_t)(upper ? towupper_l : towlower_l)((wint_t)c, unicode()));
+            utf8_add(out, (int32_t)(upper ? towupper_l : towlower_l)((wint_t)c, utf8_locale()));
     }
 }
 
