@@ -90,7 +90,7 @@ struct job_store {
     struct db *db;
     struct event *purge_timer;
     uint64_t purge_ticket;
-    int64_t last_jid, keep_seconds, max_bytes;
+    int64_t last_jid, keep_seconds, max_bytes, unchecked_bytes;
 };
 
 struct db *job_store_db(const struct job_store *store) {
@@ -118,6 +118,11 @@ uint64_t job_store_add(struct job_store *store, const struct job_spec *spec, str
 }
 
 uint64_t job_store_add_row(struct job_store *store, int64_t jid, int64_t index, struct str row) {
+    /* So that a burst cannot carry the history far past its cap before the next check. */
+    if ((store->unchecked_bytes += (int64_t)row.len) > store->max_bytes / 4) {
+        store->unchecked_bytes = 0;
+        timer_start(store->purge_timer, 0);
+    }
     return db_write(store->db, ADD_ROW, "iib", jid, index, row);
 }
 

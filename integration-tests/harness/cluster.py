@@ -90,9 +90,6 @@ def running_cluster() -> Iterator[Cluster]:
             process = subprocess.Popen(command.split(), cwd=fleet.folder, stdout=log, stderr=log)
             ends.callback(process.wait)
             ends.callback(process.kill)
-        until(
-            lambda: cluster.get("/api/v1/namespaces/default/services/kubernetes"),
-            "the API server to start",
-            180,
-        )
+        last_made = "/api/v1/namespaces/default/services/kubernetes"
+        until(lambda: cluster.get(last_made) is not None, "the API server to start", 180)
         yield cluster
