@@ -2,17 +2,22 @@
 #include "render/puppet/compiler.h"
 
 static const struct pp_function *const tables[] = {
-    pp_catalog_functions,
-    pp_flow_functions,
-    pp_template_functions,
+    pp_catalog_functions, pp_flow_functions, pp_template_functions, pp_hiera_functions,
+    pp_data_functions,    pp_text_functions, pp_type_functions,     pp_erb_functions,
 };
 
 const struct pp_function *pp_find_function(const char *name) {
+    name += str_starts_with(str_of(name), STR("stdlib::")) ? strlen("stdlib::") : 0;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct pp_function *function = tables[i]; function->name; function++)
             if (function->name[0] == name[0] && strcmp(function->name, name) == 0)
                 return function;
     return NULL;
+}
+
+struct value *pp_flat_arguments(struct pp_compiler *c, const struct pp_call *call, size_t first) {
+    return pp_flatten(c,
+                      &(struct value){VALUE_LIST, .list = {call->args + first, call->len - first}});
 }
 
 static void check_argument(struct pp_compiler *c, const struct pp_call *call, size_t index,
@@ -133,6 +138,7 @@ struct value *pp_eval_call(struct pp_compiler *c, const struct pp_node *node) {
     struct pp_call call = {name, args->list.items, args->list.len, node->parts[0]};
     if (written)
         return call_written(c, written, &call);
+    call.name = function->name;
     check_signature(c, &call, function->signature);
     return function->run(c, &call) ?: c->undef;
 }

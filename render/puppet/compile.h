@@ -28,9 +28,10 @@ struct puppet_native {
 };
 
 struct puppet_request {
-    const char *manifest;            /* A file, or a folder of them. */
-    const char *code;                /* Takes its place, if not NULL. */
-    const struct value *module_path; /* A list of folders. */
+    const char *manifest;                                /* A file, or a folder of them. */
+    const char *code;                                    /* Takes its place, if not NULL. */
+    const struct value *module_path;                     /* A list of folders. */
+    const char *hiera_config, *environment_hiera_config; /* Each may be NULL, or not there. */
     const char *certname, *environment;
     struct value *facts;                 /* A map. */
     const struct puppet_native *natives; /* Ends with a zeroed row. */

@@ -189,12 +189,15 @@ struct pp_function {
 };
 
 /* Each ends with a zeroed row, and has a line in calls.c. */
-extern const struct pp_function pp_catalog_functions[], pp_flow_functions[],
-    pp_template_functions[];
+extern const struct pp_function pp_catalog_functions[], pp_data_functions[], pp_erb_functions[],
+    pp_flow_functions[], pp_hiera_functions[], pp_template_functions[], pp_text_functions[],
+    pp_type_functions[];
 
 /* NULL if no function of ours has that name. */
 const struct pp_function *pp_find_function(const char *name);
 struct value *pp_eval_call(struct pp_compiler *c, const struct pp_node *node);
+/* A list of the arguments from `first` on, and of the items of nested arrays. */
+struct value *pp_flat_arguments(struct pp_compiler *c, const struct pp_call *call, size_t first);
 /* Calls the lambda. NULL if it broke off the loop, or returned from around it. */
 struct value *pp_yield(struct pp_compiler *c, const struct pp_call *call, struct value **args,
                        size_t count);
@@ -205,6 +208,22 @@ void pp_bind_named(struct pp_compiler *c, struct pp_scope *scope, const struct p
 /* Evaluates a body that `return` may leave. */
 struct value *pp_eval_body(struct pp_compiler *c, struct pp_scope *scope,
                            const struct pp_node *body);
+
+/* What the files of functions lend to others. */
+
+/* Aliases, as a manifest, for a site that has no `stdlib` module. */
+extern const char pp_standard_types[];
+/* Rounded toward zero. */
+int64_t pp_whole(struct pp_compiler *c, const struct value *number);
+/* A new list. Arrays among the items are ordered by their own first. */
+struct value *pp_sorted(struct pp_compiler *c, struct value *items);
+
+/* hiera.c. Each gives NULL if there is nothing there. A path is such as a.0."b.c". */
+
+struct value *pp_follow(struct value *value, struct str path);
+struct value *pp_dotted_variable(struct pp_compiler *c, struct str path);
+/* With no `merge`, the data's own `lookup_options` decide. */
+struct value *pp_lookup(struct pp_compiler *c, struct str path, const struct value *merge);
 
 /* loader.c */
 

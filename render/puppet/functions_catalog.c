@@ -1,12 +1,6 @@
 /* The functions that declare, find and relate resources, and those that report. */
 #include "render/puppet/compiler.h"
 
-static struct value *flat_arguments(struct pp_compiler *c, const struct pp_call *call,
-                                    size_t first) {
-    return pp_flatten(c,
-                      &(struct value){VALUE_LIST, .list = {call->args + first, call->len - first}});
-}
-
 static const char *class_name(struct pp_compiler *c, const struct value *value) {
     const struct pp_type *type = pp_object(value, &pp_type_kind);
     if (value->type != VALUE_STR &&
@@ -17,7 +11,7 @@ static const char *class_name(struct pp_compiler *c, const struct value *value) 
 
 /* Also `contain` and `require`. */
 static struct value *include(struct pp_compiler *c, const struct pp_call *call) {
-    struct value *classes = flat_arguments(c, call, 0);
+    struct value *classes = pp_flat_arguments(c, call, 0);
     const struct pp_resource *here = c->scope->resource;
     for (size_t i = 0; i < classes->list.len; i++) {
         const struct pp_resource *class = pp_include(c, class_name(c, classes->list.items[i]));
@@ -31,12 +25,12 @@ static struct value *include(struct pp_compiler *c, const struct pp_call *call) 
 }
 
 static struct value *realize(struct pp_compiler *c, const struct pp_call *call) {
-    pp_realize(c, flat_arguments(c, call, 0));
+    pp_realize(c, pp_flat_arguments(c, call, 0));
     return NULL;
 }
 
 static struct value *tag(struct pp_compiler *c, const struct pp_call *call) {
-    pp_add_tags(c, c->scope->resource, flat_arguments(c, call, 0));
+    pp_add_tags(c, c->scope->resource, pp_flat_arguments(c, call, 0));
     return NULL;
 }
 
@@ -84,6 +78,66 @@ static struct value *create_resources(struct pp_compiler *c, const struct pp_cal
     return NULL;
 }
 
+/* Declares it, unless it has been with at least those attributes. */
+static void ensure(struct pp_compiler *c, const char *type, const struct value *title,
+                   const struct value *attributes) {
+    const struct pp_resource *known = pp_find_resource(c, type, pp_text(c, title).data);
+    for (size_t i = 0; known && i < attributes->map.len; i++) {
+        struct value_entry wanted = attributes->map.entries[i];
+        const struct value *own = value_find(known->parameters, wanted.key) ?: c->undef;
+        bool are_installed = strcmp(type, "package") == 0 && value_is_text(wanted.key, "ensure") &&
+                             value_is_text(own, "present") &&
+                             value_is_text(wanted.value, "installed");
+        known = are_installed || pp_equal(c, own, wanted.value) ? known : NULL;
+    }
+    if (!known)
+        pp_declare(c, type, pp_text(c, title).data, attributes, false);
+}
+
+/* `titles` may be a hash, with more attributes for each. */
+static void ensure_all(struct pp_compiler *c, const char *type, struct value *titles,
+                       struct value *attributes) {
+    const struct value *all = pp_flatten(c, titles);
+    for (size_t i = 0; titles->type != VALUE_MAP && i < all->list.len; i++)
+        ensure(c, type, all->list.items[i], attributes);
+    for (size_t i = 0; titles->type == VALUE_MAP && i < titles->map.len; i++) {
+        struct value_entry entry = titles->map.entries[i];
+        ensure(c, type, entry.key,
+               pp_is_undef(entry.value) ? attributes
+                                        : pp_operate(c, PP_OP_PLUS, attributes, entry.value));
+    }
+}
+
+static struct value *ensure_resource(struct pp_compiler *c, const struct pp_call *call) {
+    ensure_all(c, pp_plain_name(c, call->args[0]->str), call->args[1],
+               call->len > 2 ? call->args[2] : value_map(c->arena));
+    return NULL;
+}
+
+static struct value *ensure_packages(struct pp_compiler *c, const struct pp_call *call) {
+    struct value *attributes = value_map(c->arena);
+    if (call->len > 1)
+        attributes = pp_operate(c, PP_OP_PLUS, attributes, call->args[1]);
+    if (!value_get(attributes, "ensure") ||
+        value_is_text(value_get(attributes, "ensure"), "present"))
+        value_set_text(attributes, "ensure", "installed");
+    ensure_all(c, "package", call->args[0], attributes);
+    return NULL;
+}
+
+static struct value *assert_private(struct pp_compiler *c, const struct pp_call *call) {
+    const struct pp_resource *here = c->scope->resource;
+    if (strcmp(here->declarer->module, c->scope->module) != 0)
+        pp_abort(c, "%s is private to its module. %s", pp_label(c, here->type, here->title),
+                 call->len ? call->args[0]->str.data : "");
+    return NULL;
+}
+
+static struct value *deprecation(struct pp_compiler *c, const struct pp_call *call) {
+    pp_log(c, "warning", call->args[1]->str.data);
+    return NULL;
+}
+
 /* Also `fail`. */
 static struct value *report(struct pp_compiler *c, const struct pp_call *call) {
     size_t mark = c->text.len;
@@ -99,10 +153,15 @@ static struct value *report(struct pp_compiler *c, const struct pp_call *call) {
 }
 
 const struct pp_function pp_catalog_functions[] = {
+    {"assert_private", assert_private, "?s"},
     {"contain", include, ".*"},
     {"create_resources", create_resources, "sh?h"},
     {"debug", report, "?.*"},
     {"defined", defined, ".*"},
+    {"deprecation", deprecation, "ss?."},
+    {"ensure_packages", ensure_packages, ".?h"},
+    {"ensure_resource", ensure_resource, "s.?h"},
+    {"ensure_resources", ensure_resource, "sh?h"},
     {"err", report, "?.*"},
     {"fail", report, "?.*"},
     {"include", include, ".*"},

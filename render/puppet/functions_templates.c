@@ -1,5 +1,6 @@
 /* The functions that read a module's files and templates. */
 #include "render/puppet/compiler.h"
+#include "render/puppet/erb.h"
 
 static bool read_named(struct pp_compiler *c, const char *name, const char *folder,
                        const char **path, struct str *text) {
@@ -17,11 +18,29 @@ static struct value *file(struct pp_compiler *c, const struct pp_call *call) {
              call->len > 1 ? ", nor any of the others" : "");
 }
 
-static struct pp_node *parse(struct pp_compiler *c, struct str text, const char *path) {
-    struct pp_node *template = puppet_parse_epp(c->arena, text, path, c->err);
+typedef struct pp_node *parser(struct arena *arena, struct str text, const char *file,
+                               struct error *err);
+
+static struct pp_node *parse(struct pp_compiler *c, parser *read, struct str text,
+                             const char *path) {
+    struct pp_node *template = read(c->arena, text, path, c->err);
     if (!template)
         pp_abort_with_error(c);
     return template;
+}
+
+/* Each is parsed once. The name may lack its `ending`. */
+static const struct pp_node *load(struct pp_compiler *c, parser *read, const char *name,
+                                  const char *ending) {
+    const char *path, *key = arena_printf(c->arena, "%s %s", ending, name);
+    struct str text;
+    if (!value_get(c->loaded, key)) {
+        if (!read_named(c, name, "templates", &path, &text) &&
+            !read_named(c, arena_printf(c->arena, "%s%s", name, ending), "templates", &path, &text))
+            pp_abort(c, "there is no template %s", name);
+        value_set(c->loaded, key, value_object(c->arena, NULL, parse(c, read, text, path)));
+    }
+    return value_get(c->loaded, key)->object.data;
 }
 
 static bool declares(const struct pp_node *parameters, struct str name) {
@@ -52,27 +71,32 @@ static struct value *render(struct pp_compiler *c, const struct pp_node *templat
 }
 
 static struct value *epp(struct pp_compiler *c, const struct pp_call *call) {
-    const char *name = call->args[0]->str.data, *path,
-               *key = arena_printf(c->arena, "epp %s", name);
-    struct str text;
-    if (!value_get(c->loaded, key)) {
-        if (!read_named(c, name, "templates", &path, &text) &&
-            !read_named(c, arena_printf(c->arena, "%s.epp", name), "templates", &path, &text))
-            pp_abort(c, "there is no template %s", name);
-        value_set(c->loaded, key, value_object(c->arena, NULL, parse(c, text, path)));
-    }
-    return render(c, value_get(c->loaded, key)->object.data, call, c->top);
+    return render(c, load(c, puppet_parse_epp, call->args[0]->str.data, ".epp"), call, c->top);
 }
 
 /* With no arguments of its own, it sees the caller's variables. */
 static struct value *inline_epp(struct pp_compiler *c, const struct pp_call *call) {
-    const struct pp_node *template = parse(c, call->args[0]->str, "the inline template");
+    const struct pp_node *template =
+        parse(c, puppet_parse_epp, call->args[0]->str, "the inline template");
     return render(c, template, call, call->len > 1 ? c->top : c->scope);
+}
+
+/* Also inline_template. Several are joined. */
+static struct value *erb(struct pp_compiler *c, const struct pp_call *call) {
+    size_t mark = c->text.len;
+    for (size_t i = 0; i < call->len; i++)
+        pp_eval_body(c, pp_scope_inside(c, c->scope),
+                     call->name[0] == 'i'
+                         ? parse(c, erb_parse, call->args[i]->str, "the inline template")
+                         : load(c, erb_parse, call->args[i]->str.data, ".erb"));
+    return pp_take_text(c, mark);
 }
 
 const struct pp_function pp_template_functions[] = {
     {"epp", epp, "s?h"},
     {"file", file, "s*"},
     {"inline_epp", inline_epp, "s?h"},
+    {"inline_template", erb, "s*"},
+    {"template", erb, "s*"},
     {0},
 };

@@ -123,6 +123,11 @@ struct pp_definition *pp_find_definition(struct pp_compiler *c, enum pp_kind kin
         if ((more = slash && kind == PP_CLASS))
             *slash = '\0';
     }
+    if (kind == PP_ALIAS && str_starts_with(str_of(name), STR("stdlib::")) &&
+        !module_folder(c, "stdlib") && !value_get(c->loaded, "the standard types")) {
+        value_set_bool(c->loaded, "the standard types", true);
+        pp_load(c, str_of(pp_standard_types), "the standard types", "stdlib");
+    }
     const struct value *found = value_get(c->definitions, key);
     return found ? found->object.data : NULL;
 }

@@ -134,6 +134,19 @@ struct pp_scope *pp_scope_of(struct pp_compiler *c, struct pp_resource *resource
     return scope;
 }
 
+static void look_up_parameters(struct pp_compiler *c, struct pp_resource *class) {
+    const struct pp_node *parameters = class->definition->node->parts[0];
+    for (size_t i = 0; i < parameters->len; i++) {
+        const char *name = parameters->parts[i]->text.data;
+        struct value *found =
+            pp_is_undef(value_get(class->parameters, name))
+                ? pp_lookup(c, str_of(arena_printf(c->arena, "%s::%s", class->title, name)), NULL)
+                : NULL;
+        if (found)
+            value_set(class->parameters, name, found);
+    }
+}
+
 static void evaluate(struct pp_compiler *c, struct pp_resource *resource, struct pp_scope *base) {
     const struct pp_definition *definition = resource->definition;
     const struct pp_node *outer = c->at;
@@ -208,7 +221,9 @@ struct pp_resource *pp_declare(struct pp_compiler *c, const char *type, const ch
         pp_set_parameter(c, resource, attributes->map.entries[i].key,
                          attributes->map.entries[i].value);
     if (is_class) {
-        evaluate(c, resource, base_of(c, resource));
+        struct pp_scope *base = base_of(c, resource);
+        look_up_parameters(c, resource);
+        evaluate(c, resource, base);
         return resource;
     }
     add_defaults(c, resource);

@@ -1,5 +1,5 @@
 /* Any bytes, as a manifest and as a template. */
-#include "render/puppet/syntax.h"
+#include "render/puppet/erb.h"
 
 #include <assert.h>
 
@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct error err;
     const struct pp_node *trees[] = {puppet_parse(arena, str_bytes(data, size), "f", &err),
-                                     puppet_parse_epp(arena, str_bytes(data, size), "f", &err)};
+                                     puppet_parse_epp(arena, str_bytes(data, size), "f", &err),
+                                     erb_parse(arena, str_bytes(data, size), "f", &err)};
     for (size_t i = 0; i < COUNT_OF(trees); i++)
         if (trees[i])
             check(trees[i]);

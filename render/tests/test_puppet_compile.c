@@ -114,6 +114,55 @@ static void resources(UNUSED void **state) {
     check(cases, COUNT_OF(cases));
 }
 
+static void functions(UNUSED void **state) {
+    static const char *const cases[][2] = {
+        {"notice(split('a,,b,,', ','), split('ab', ''), regsubst('a.b.c', '(\\w)\\.', '<\\1>', "
+         "'G'), sprintf('%05d|%-3s|%.1f%%', '42', a, 1))",
+         "[a, , b] [a, b] <a><b>c 00042|a  |1.0%"},
+        {"notice(versioncmp('1.10', '1.9'), versioncmp('1.0', '1.0.1'), versioncmp('2-a', '2.a'))",
+         "1 -1 -1"},
+        {"notice(pick(undef, '', 0), unique([a, 'A', a]), sort([b, 'C']), deep_merge({a => {b => "
+         "1}}, {a => {c => 2}}))",
+         "0 [a, A] [C, b] {a => {b => 1, c => 2}}"},
+        {"notice(Integer('0x10'), String([a]), Boolean(no), Hash([[a, 1]]), Sensitive(x), "
+         "shellquote(a, \"b'c\"))",
+         "16 ['a'] false {a => 1} Sensitive [value redacted] a 'b'\\''c'"},
+        {"notice('10.0.0.1/8' =~ Stdlib::IP::Address, '10.0.0.256' =~ Stdlib::IP::Address, 'etc' "
+         "=~ Stdlib::Absolutepath)",
+         "true false false"},
+        {"ensure_resource(file, [a, a], {mode => 1}) ensure_resource(file, a, {mode => 2})",
+         "-e:1: File[a] is already declared at -e:1"},
+        {"join(a)", "-e:1: argument 1 of join is a String, and does not match Array"},
+    };
+    check(cases, COUNT_OF(cases));
+}
+
+static void erb(UNUSED void **state) {
+    static const char *const cases[][2] = {
+        {"<% @h.sort.each do |k, v| -%>\n  <%- next if v.nil? -%>\n<%= k %>=<%= v %>;<% end %>",
+         "a=[1, \"x\"];b=B;"},
+        {"<% n = 0; Array(@h[\"a\"]).each { |x| n = n + 1 } %><%= \"#{n}!\" if n > 1 && @no.nil? "
+         "%>",
+         "2!"},
+        {"<%= @h[\"b\"] == \"b\" ? 1 : @no || scope[\"::h\"].keys.map(&:upcase).join(\"-\") %><%# "
+         "c %><%%",
+         "B-A-C<%"},
+        {"<% case @h[\"b\"] when 1, /B/ then %>y<% else %>n<% end %><%= "
+         "scope.call_function(\"min\", [2, 1]) %>",
+         "y1"},
+        {"\n<% def f %>", "-e:1: the inline template:2: this ERB is more than is supported: 'def'"},
+        {"<%= @h.delete(1) %>",
+         "-e:1: the inline template:1: this ERB is more than is supported: the method 'delete'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(arena_freep) struct arena *arena = arena_new();
+        const char *code = arena_printf(
+            arena, "$h = {b => 'B', a => [1, x], c => undef} notice(inline_template('%s'))",
+            cases[i][0]);
+        assert_string_equal(outcome(arena, code), cases[i][1]);
+    }
+}
+
 static void runaway_code_is_stopped(UNUSED void **state) {
     static const char *const cases[][2] = {
         {"function f() { f() } f()", "-e:1: calls nest too deeply; does one lead back to itself?"},
@@ -131,6 +180,8 @@ int main(void) {
         cmocka_unit_test(types),
         cmocka_unit_test(scopes_and_nodes),
         cmocka_unit_test(resources),
+        cmocka_unit_test(functions),
+        cmocka_unit_test(erb),
         cmocka_unit_test(runaway_code_is_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
