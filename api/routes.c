@@ -1,12 +1,27 @@
 #include "api/routes.h"
 
 #include "api/login.h"
+#include "api/page.h"
 
 /* clang-format off */
 const struct route routes[] = {
     {"GET",  "/login",     ROUTE_PUBLIC,      .handle = login_get},
     {"POST", "/login",     ROUTE_CREDENTIALS, .handle = login_post},
     {"POST", "/logout",    ROUTE_CREDENTIALS, .handle = logout_post},
+
+    {"GET",  "/app",               ROUTE_PUBLIC, .handle = page_file_get},
+    {"GET",  "/app/*",             ROUTE_PUBLIC, .handle = page_file_get},
+    {"GET",  "/page/user",         ROUTE_USER,   .handle = page_user_get},
+    {"GET",  "/page/search",       ROUTE_USER,   .handle = page_search_get},
+    {"GET",  "/page/map",          ROUTE_USER,   page_map_get,     .needs = "manage.status"},
+    {"GET",  "/page/relay",        ROUTE_USER,   page_relay_get,   .needs = "manage.status"},
+    {"GET",  "/page/agent/paths",  ROUTE_USER,   page_paths_get,   .needs = "manage.status"},
+    {"GET",  "/page/agent/run",    ROUTE_USER,   page_run_get,     .needs = "jobs.lookup_jid"},
+    {"GET",  "/page/agent/grains", ROUTE_USER,   page_grains_get,  .needs = "cache.grains"},
+    {"GET",  "/page/jobs",         ROUTE_USER,   .handle = page_jobs_get},
+    {"GET",  "/page/job",          ROUTE_USER,   page_job_get,     .needs = "jobs.lookup_jid"},
+    {"GET",  "/page/keys",         ROUTE_USER,   page_keys_get,    .needs = "key.list_all"},
+    {"POST", "/page/keys/accept",  ROUTE_USER,   page_accept_post, .needs = "key.accept"},
 
     {0},
 };

@@ -92,6 +92,7 @@ static const struct op {
     {"release_name", request_release_name, false, .is_audited = true},
     {"topology", request_topology, false, .permit = PERMIT_RUNNER, "manage.status"},
     {"node", request_node, false, .permit = PERMIT_RUNNER, "manage.status"},
+    {"locate", request_locate, false, .permit = PERMIT_RUNNER, "manage.status"},
     {"report", request_report, true, .permit = PERMIT_RUNNER, "jobs.lookup_jid"},
     {"inventory", request_inventory, true, .permit = PERMIT_RUNNER, "cache.grains"},
     {"listen", request_listen, true, .permit = PERMIT_ANYBODY},

@@ -38,7 +38,7 @@ request_step request_keys, request_change_keys, request_rotate_key, request_rele
 request_step request_run, request_permissions;
 
 /* requests_tree.c */
-request_step request_topology, request_node;
+request_step request_topology, request_node, request_locate;
 
 int request_jid(const struct request *request, int64_t *jid, struct error *err);
 /* Ends the reply with `item`, if that is not NULL, once all that `db` has been given is stored. */

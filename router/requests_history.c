@@ -171,6 +171,11 @@ int request_job(struct request *request, struct error *err) {
 
 int request_jobs(struct request *request, struct error *err) {
     bool only_open = value_truthy(value_get(request->fields, "open"));
-    return begin_listing(request, (struct listing){.last_jid = INT64_MAX, .only_open = only_open},
-                         err);
+    const char *after = value_get_text(request->fields, "after", NULL);
+    int64_t jid = -1;
+    if (after && !jid_parse(str_of(after), &jid))
+        return error_set(err, "after must be a job id, which has 20 digits");
+    return begin_listing(
+        request,
+        (struct listing){.next_jid = jid + 1, .last_jid = INT64_MAX, .only_open = only_open}, err);
 }

@@ -159,3 +159,25 @@ int request_node(struct request *request, struct error *err UNUSED) {
     }
     return REPLY_COMPLETE;
 }
+
+int request_locate(struct request *request, struct error *err) {
+    const struct value *addresses = value_get(request->fields, "addresses");
+    if (!value_is(addresses, VALUE_LIST))
+        return error_set(err, "addresses must be a list");
+    const struct roster *roster = &master_enter(request->server)->roster;
+    CLEANUP(buf_free) struct buf reply = {0};
+    pack_list(&reply, addresses->list.len);
+    for (size_t i = 0; i < addresses->list.len; i++) {
+        const struct value *name = addresses->list.items[i];
+        const struct node *node = name->type == VALUE_STR ? roster_find(roster, name->str) : NULL;
+        if (!node) {
+            pack_null(&reply);
+            continue;
+        }
+        pack_list(&reply, 2);
+        pack_str(&reply, atom_str(node->routes->path));
+        pack_bool(&reply, node_is_up(node));
+    }
+    request_send_packed(request, buf_str(&reply));
+    return REPLY_COMPLETE;
+}
