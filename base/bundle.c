@@ -47,8 +47,8 @@ void bundle_start(const char *name) {
         return;
     folder = xstrdup(dirname(loader));
     program = xasprintf("%s/%s", folder, name);
+    load_with("GCONV_PATH", "gconv", load_converters); /* First, since a locale opens one too. */
     load_with("LOCPATH", "locale", load_locale);
-    load_with("GCONV_PATH", "gconv", load_converters);
 }
 
 const char **bundle_command_new(const char *const *argv) {
