@@ -81,7 +81,7 @@ struct value *body_parse(struct arena *arena, const char *content_type, struct s
     if (is_word(type, "application/json"))
         return json_parse(arena, bytes, err);
     if (is_yaml(type))
-        return yaml_load(arena, bytes, "YAML", NULL, err);
+        return yaml_load_untrusted(arena, bytes, "YAML", err);
     if (is_word(type, "application/x-www-form-urlencoded"))
         return parse_form(arena, bytes);
     if (is_word(type, "text/plain"))

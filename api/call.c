@@ -10,6 +10,12 @@ const char *api_header(const struct api_call *call, const char *name) {
     return value_get_text(call->headers, name, NULL);
 }
 
+void api_note_warning(void *data, const char *text) {
+    struct api_call *call = data;
+    size_t skipped = str_starts_with(str_of(text), STR("warning: ")) ? strlen("warning: ") : 0;
+    value_append(call->warnings, value_text(call->arena, text + skipped));
+}
+
 int api_reply_bytes(struct api_call *call, const char *content_type, struct str bytes) {
     value_set_text(call->reply_headers, "Content-Type", content_type);
     call->reply.len = 0;
@@ -30,10 +36,13 @@ int api_reply(struct api_call *call, const struct value *value) {
 }
 
 int api_return(struct api_call *call, struct value *value) {
-    if (!value)
-        return -1;
-    struct value *reply = value_map(call->arena);
+    return value ? api_return_with(call, value, value_map(call->arena)) : -1;
+}
+
+int api_return_with(struct api_call *call, struct value *value, struct value *reply) {
     value_set(reply, "return", value);
+    if (call->warnings->list.len)
+        value_set(reply, "warnings", call->warnings);
     return api_reply(call, reply);
 }
 

@@ -45,16 +45,24 @@ struct api_call {
     int status;                  /* 200 unless it is set. */
     struct value *reply_headers; /* A map of strings. These replace the server's own. */
     struct buf reply;
-    const char *feed; /* Set if the session is listening, and its events are the reply. */
+    struct value *warnings; /* A list, which the session adds to. */
+    /* Set if the session is listening, and its events are the reply. Calls with the same text here
+     * would hear the same events. */
+    const char *feed;
 };
 
 /* The header's value, or NULL. `name` is in lower case. */
 const char *api_header(const struct api_call *call, const char *name);
 
+/* For the `warn` of the session's owner. */
+void api_note_warning(void *call, const char *text);
+
 /* Replies in JSON or YAML, as the client asks. With NULL it only returns -1. */
 int api_reply(struct api_call *call, const struct value *value);
-/* The same for {return: value}, which is the form of Salt's replies. */
+/* The same for {return: value}, which is the form of Salt's replies. It adds any `warnings`. */
 int api_return(struct api_call *call, struct value *value);
+/* The same, with the members of the map `reply` beside it. */
+int api_return_with(struct api_call *call, struct value *value, struct value *reply);
 int api_reply_bytes(struct api_call *call, const char *content_type, struct str bytes);
 
 /* Sets the status and the error, and is -1. */

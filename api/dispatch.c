@@ -8,12 +8,16 @@
 #include <ctype.h>
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <stdlib.h>
 
 enum {
     /* Those with a token have as many to themselves, which strangers cannot use up. */
-    MAX_CALLS = 512
+    MAX_CALLS = 512,
+    /* A body takes many times its size once parsed, so few of strangers' large ones are let in. */
+    SMALL_BODY_BYTES = 4 << 10,
+    STRANGERS_MAX_BYTES = 4 << 20,
 };
 
 struct errand {
@@ -74,8 +78,10 @@ static struct errand *errand_new(struct dispatcher *dispatcher, struct evhttp_re
                               .headers = read_headers(arena, request),
                               .raw_body = read_body(arena, request),
                               .status = STATUS_OK,
+                              .warnings = value_list(arena),
                               .reply_headers = value_map(arena)};
     call->session = session_of(arena, call->settings->conf, &call->err);
+    call->session.owner = (struct session_owner){call, .warn = api_note_warning};
     for (size_t i = 0; i < COUNT_OF(usual_headers); i++)
         value_set_text(call->reply_headers, usual_headers[i][0], usual_headers[i][1]);
     return errand;
@@ -104,6 +110,10 @@ static void send_reply(struct errand *errand) {
     log_debug("%s %s for %s at %s: %d", call->route ? call->route->method : "-",
               call->route ? call->route->path : "-", call->login.user ?: "-", call->peer,
               call->status);
+    if (call->feed) {
+        feeds_join(errand->dispatcher->feeds, call, request);
+        return;
+    }
     if (call->reply.len && evhttp_request_get_command(request) != EVHTTP_REQ_HEAD) {
         evbuffer_add_reference(evhttp_request_get_output_buffer(request), call->reply.data,
                                call->reply.len, release_bytes, call->reply.data);
@@ -134,8 +144,18 @@ static void work(void *state) {
 static void on_answered(void *data, void *state) {
     struct dispatcher *dispatcher = data;
     struct errand *errand = state;
+    struct api_call *call = &errand->call;
     LIST_REMOVE(errand, link);
     dispatcher->running[errand->has_token]--;
+    dispatcher->strangers_bytes -= errand->has_token ? 0 : call->raw_body.len;
+    if (call->login.user)
+        connections_vouch(dispatcher->connections, errand->request);
+    if (call->feed && call->settings != dispatcher->settings) {
+        call->feed = NULL;
+        call->status = STATUS_UNAVAILABLE;
+        error_format(&call->err, 0, "the config has just changed; ask again");
+        api_reply_error(call);
+    }
     send_reply(errand);
 }
 
@@ -171,6 +191,13 @@ static int find_route(struct api_call *call, struct evhttp_request *request) {
     return routes_find(call, command == EVHTTP_REQ_GET ? "GET" : method, path);
 }
 
+static bool has_room(const struct errand *errand) {
+    const struct dispatcher *dispatcher = errand->dispatcher;
+    return dispatcher->running[errand->has_token] < MAX_CALLS &&
+           (errand->has_token || errand->call.raw_body.len <= SMALL_BODY_BYTES ||
+            dispatcher->strangers_bytes < STRANGERS_MAX_BYTES);
+}
+
 static int admit(struct errand *errand) {
     struct api_call *call = &errand->call;
     if (!address_may_call(call))
@@ -180,9 +207,11 @@ static int admit(struct errand *errand) {
     if (call->route->access != ROUTE_PUBLIC && is_cross_site(call))
         return api_refuse(call, STATUS_FORBIDDEN, "a page of another site may not call this API");
     errand->has_token = call->route->access == ROUTE_USER && login_from_token(call);
-    if (errand->dispatcher->running[errand->has_token] == MAX_CALLS)
-        return api_refuse(call, STATUS_UNAVAILABLE, "%d calls are under way; try again later",
-                          MAX_CALLS);
+    if (!has_room(errand))
+        return api_refuse(call, STATUS_UNAVAILABLE,
+                          "too many calls are under way; try again later");
+    if (errand->has_token)
+        connections_vouch(errand->dispatcher->connections, errand->request);
     return 0;
 }
 
@@ -196,6 +225,10 @@ void dispatch_request(struct evhttp_request *request, void *data) {
         errand_free(errand);
         return;
     }
+    /* Or the limit on silence would apply to the wait for a job. */
+    bufferevent_disable(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)),
+                        EV_READ);
+    size_t strangers_bytes = errand->has_token ? 0 : errand->call.raw_body.len;
     struct background *thread = background_start(dispatcher->base, work, errand_free, errand,
                                                  on_answered, dispatcher, &err);
     if (!thread) {
@@ -206,6 +239,7 @@ void dispatch_request(struct evhttp_request *request, void *data) {
     errand->thread = thread;
     LIST_INSERT_HEAD(&dispatcher->errands, errand, link);
     dispatcher->running[errand->has_token]++;
+    dispatcher->strangers_bytes += strangers_bytes;
 }
 
 void dispatch_stop(struct dispatcher *dispatcher) {

@@ -190,37 +190,54 @@ int login_get(struct api_call *call) {
     return api_return(call, value_text(call->arena, "Please log in"));
 }
 
-static struct value *describe(struct arena *arena, const struct login *login,
+/* The user's name goes under `name_key`. */
+static struct value *describe(struct arena *arena, const struct login *login, const char *name_key,
                               struct value *permissions) {
     struct value *fields = value_map(arena), *list = value_list(arena);
     double start = (double)login->start_us / 1e6;
     value_set_text(fields, "token", login->token);
     value_set(fields, "expire", value_float(arena, start + (double)login->lifetime_ms / 1e3));
     value_set(fields, "start", value_float(arena, start));
-    value_set_text(fields, "user", login->user);
+    value_set_text(fields, name_key, login->user);
     value_set_text(fields, "eauth", login->eauth);
     value_set(fields, "perms", permissions ?: value_list(arena));
     value_append(list, fields);
     return list;
 }
 
-int login_post(struct api_call *call) {
+/* One whom the master would allow nothing gets no token. */
+static struct value *grant_token(struct api_call *call, const char *name_key) {
     struct session *session = &call->session;
     struct items list = items_of(call->body);
-    if (login_from_password(call, list.len ? list.at[0] : call->body) < 0)
-        return -1;
+    const struct value *fields = list.len ? list.at[0] : call->body;
+    if (login_from_password(call, fields) < 0)
+        return NULL;
     const struct value *rights =
         master_call_one(session, master_request(session, "permissions"), VALUE_MAP);
     if (!rights) {
         call->status = api_was_denied(call) ? STATUS_UNAUTHORIZED : STATUS_UNAVAILABLE;
-        return -1;
+        return NULL;
     }
+    int64_t wanted_s = value_get_int(fields, "token_expire", 0);
     call->login.lifetime_ms = call->settings->token_expire_ms;
+    if (wanted_s > 0 && wanted_s < call->login.lifetime_ms / 1000)
+        call->login.lifetime_ms = wanted_s * 1000;
     tokens_issue(call->arena, &call->login);
     log_info("%s logged in from %s", call->login.user, call->peer);
+    return describe(call->arena, &call->login, name_key, value_get(rights, "permissions"));
+}
+
+int login_post(struct api_call *call) {
+    struct value *granted = grant_token(call, "user");
+    if (!granted)
+        return -1;
     value_set_text(call->reply_headers, "X-Auth-Token", call->login.token);
     set_cookie(call, call->login.token, call->login.lifetime_ms);
-    return api_return(call, describe(call->arena, &call->login, value_get(rights, "permissions")));
+    return api_return(call, granted);
+}
+
+int token_post(struct api_call *call) {
+    return api_reply(call, grant_token(call, "name"));
 }
 
 /* It asks nothing of the master, so a token can be given up while that is away. */

@@ -13,4 +13,5 @@ int login_from_fields(struct api_call *call, const struct value *fields);
 
 int login_get(struct api_call *call);
 int login_post(struct api_call *call);
+int token_post(struct api_call *call);
 int logout_post(struct api_call *call);

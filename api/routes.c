@@ -1,13 +1,31 @@
 #include "api/routes.h"
 
+#include "api/events.h"
 #include "api/login.h"
 #include "api/page.h"
+#include "api/resources.h"
 
 /* clang-format off */
 const struct route routes[] = {
     {"GET",  "/login",     ROUTE_PUBLIC,      .handle = login_get},
     {"POST", "/login",     ROUTE_CREDENTIALS, .handle = login_post},
     {"POST", "/logout",    ROUTE_CREDENTIALS, .handle = logout_post},
+    {"POST", "/token",     ROUTE_CREDENTIALS, .handle = token_post},
+    {"POST", "/run",       ROUTE_CREDENTIALS, .handle = root_post, .needs = "each function"},
+    {"GET",  "/",          ROUTE_USER, .handle = root_get},
+    {"POST", "/",          ROUTE_USER, .handle = root_post, .needs = "each function"},
+    {"GET",  "/minions",   ROUTE_USER, .handle = minions_get, .needs = "grains.items"},
+    {"GET",  "/minions/*", ROUTE_USER, .handle = minions_get, .needs = "grains.items"},
+    {"POST", "/minions",   ROUTE_USER, .handle = minions_post, .needs = "each function"},
+    {"GET",  "/jobs",      ROUTE_USER, .handle = jobs_get},
+    {"GET",  "/jobs/*",    ROUTE_USER, .handle = job_get, .needs = "the job, or @jobs"},
+    {"GET",  "/keys",      ROUTE_USER, .handle = keys_get, .needs = "key.list_all"},
+    {"GET",  "/keys/*",    ROUTE_USER, .handle = keys_get, .needs = "key.finger"},
+    {"GET",  "/events",    ROUTE_USER, .handle = events_get, .takes_token_in_query = true},
+    {"POST", "/hook",      ROUTE_USER, .handle = hook_post, .needs = "event.send"},
+    {"POST", "/hook/*",    ROUTE_USER, .handle = hook_post, .needs = "event.send"},
+    {"GET",  "/topology",  ROUTE_USER, .handle = topology_get, .needs = "manage.status"},
+    {"GET",  "/topology/*", ROUTE_USER, .handle = topology_node_get, .needs = "manage.status"},
 
     {"GET",  "/app",               ROUTE_PUBLIC, .handle = page_file_get},
     {"GET",  "/app/*",             ROUTE_PUBLIC, .handle = page_file_get},

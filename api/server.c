@@ -22,29 +22,32 @@ struct server {
 
 static struct bufferevent *on_connection(struct event_base *base, void *data) {
     const struct server *server = data;
-    return server->tls ? tls_stream_new(base, server->tls)
-                       : bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    struct bufferevent *stream = server->tls
+                                     ? tls_stream_new(base, server->tls)
+                                     : bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    connections_add(server->dispatcher.connections, stream);
+    return stream;
 }
 
-static bool is_on_loopback(int fd) {
-    struct endpoint bound = {.len = sizeof bound.v6};
-    if (getsockname(fd, &bound.any, &bound.len) < 0)
-        return false;
-    return bound.any.sa_family == AF_INET6
-               ? IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr)
-               : ntohl(bound.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+static bool is_loopback(const struct endpoint *address) {
+    return address->any.sa_family == AF_INET6
+               ? IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr)
+               : ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 static int open_port(struct server *server, struct error *err) {
     const struct api_settings *settings = server->dispatcher.settings;
-    CLEANUP(closep) int fd = net_listen(settings->host, (int)settings->port, err);
-    if (fd < 0)
-        return -1;
-    if (!server->tls && !is_on_loopback(fd))
+    struct endpoint address;
+    if (net_resolve(settings->host, (int)settings->port, false, &address, 1, err) < 0)
+        return error_wrap(err, "rest_cherrypy: host");
+    if (!server->tls && !is_loopback(&address))
         return error_set(err,
                          "rest_cherrypy: disable_ssl needs a host on loopback, such as 127.0.0.1; "
                          "on %s, passwords would cross the network in the clear",
                          settings->host);
+    CLEANUP(closep) int fd = net_listen(endpoint_host(&address).text, (int)settings->port, err);
+    if (fd < 0)
+        return -1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Connections inherit it. */
     if (evhttp_accept_socket(server->http, fd) < 0)
         return error_errno(err, "listening for HTTP");
@@ -76,6 +79,7 @@ static int configure(struct server *server, const struct conf *conf, struct erro
     SSL_CTX_free(server->tls);
     server->tls = tls;
     server->dispatcher.settings = next;
+    feeds_end_all(server->dispatcher.feeds); /* Their listeners were let in under the old rules. */
     evhttp_set_max_body_size(server->http, next->max_request_body_size);
     return 0;
 }
@@ -83,7 +87,9 @@ static int configure(struct server *server, const struct conf *conf, struct erro
 static void stop(void *self) {
     struct server *server = self;
     dispatch_stop(&server->dispatcher);
+    feeds_free(server->dispatcher.feeds);
     evhttp_free(server->http);
+    connections_free(server->dispatcher.connections);
     SSL_CTX_free(server->tls);
     if (server->dispatcher.settings)
         api_settings_release(server->dispatcher.settings);
@@ -93,11 +99,15 @@ static void stop(void *self) {
 static void *start(struct event_base *base, const struct conf *conf,
                    struct supervisor supervisor UNUSED, struct error *err) {
     struct server *server = xmalloc(sizeof *server);
-    *server = (struct server){.dispatcher = {.base = base}, .http = evhttp_new(base)};
+    *server = (struct server){.dispatcher = {.base = base,
+                                             .connections = connections_new(base),
+                                             .feeds = feeds_new(base)},
+                              .http = evhttp_new(base)};
     evhttp_set_bevcb(server->http, on_connection, server);
     evhttp_set_gencb(server->http, dispatch_request, &server->dispatcher);
     evhttp_set_allowed_methods(server->http, UINT16_MAX); /* The table of routes decides. */
     evhttp_set_max_headers_size(server->http, HEADERS_MAX_BYTES);
+    evhttp_set_flags(server->http, EVHTTP_SERVER_LINGERING_CLOSE); /* Or a 413 would be lost. */
     evhttp_set_timeout(server->http, SILENCE_MAX_S);
     if (configure(server, conf, err) == 0 && open_port(server, err) == 0)
         return server;

@@ -23,6 +23,9 @@ struct yaml_position {
  * is NULL. The place also goes to `*failed_at`, unless that is NULL. */
 struct value *yaml_load(struct arena *arena, struct str text, const char *name,
                         struct yaml_position *failed_at, struct error *err);
+/* The same for a stranger's text. Aliases may add one value and 16 bytes for each byte of it. */
+struct value *yaml_load_untrusted(struct arena *arena, struct str text, const char *name,
+                                  struct error *err);
 /* The same for files that were not written for Salt, in which 0644 is octal. Returns a list with
  * an item for each document. */
 struct value *yaml_load_standard(struct arena *arena, struct str text, const char *name,

@@ -31,6 +31,7 @@ struct loader {
     yaml_event_t event;
     struct value *anchors; /* By name, each an object that points to a struct anchor. */
     struct weight total, aliased;
+    bool untrusted;
     int deepest; /* Within the node being read. */
     yaml_mark_t failed_at;
     struct error *err;
@@ -158,11 +159,13 @@ static struct value *read_alias(struct loader *loader, int depth) {
     const struct anchor *anchor = found->object.data;
     loader->total.values += anchor->weight.values;
     loader->total.bytes += anchor->weight.bytes;
-    if ((loader->aliased.values += anchor->weight.values) > YAML_MAX_ALIASED_VALUES ||
-        (loader->aliased.bytes += anchor->weight.bytes) > YAML_MAX_BYTES)
+    size_t max_values = loader->untrusted ? loader->text.len : YAML_MAX_ALIASED_VALUES;
+    size_t max_bytes = loader->untrusted ? 16 * loader->text.len : YAML_MAX_BYTES;
+    if ((loader->aliased.values += anchor->weight.values) > max_values ||
+        (loader->aliased.bytes += anchor->weight.bytes) > max_bytes)
         return fail(loader, loader->event.start_mark,
-                    "aliases expand past the limit of %d values or %zu bytes",
-                    YAML_MAX_ALIASED_VALUES, YAML_MAX_BYTES);
+                    "aliases expand past the limit of %zu values or %zu bytes", max_values,
+                    max_bytes);
     return reach(loader, depth + anchor->height) ? value_copy(loader->arena, anchor->value) : NULL;
 }
 
@@ -343,12 +346,21 @@ static struct value *load(struct loader loader, const char *name, struct yaml_po
     return NULL;
 }
 
-struct value *yaml_load(struct arena *arena, struct str text, const char *name,
-                        struct yaml_position *failed_at, struct error *err) {
-    struct value *documents = load((struct loader){arena, text, .err = err}, name, failed_at);
+static struct value *only_document(struct arena *arena, const struct value *documents) {
     if (!documents)
         return NULL;
     return documents->list.len ? documents->list.items[0] : value_null(arena);
+}
+
+struct value *yaml_load(struct arena *arena, struct str text, const char *name,
+                        struct yaml_position *failed_at, struct error *err) {
+    return only_document(arena, load((struct loader){arena, text, .err = err}, name, failed_at));
+}
+
+struct value *yaml_load_untrusted(struct arena *arena, struct str text, const char *name,
+                                  struct error *err) {
+    return only_document(
+        arena, load((struct loader){arena, text, .untrusted = true, .err = err}, name, NULL));
 }
 
 struct value *yaml_load_standard(struct arena *arena, struct str text, const char *name,

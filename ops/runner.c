@@ -117,6 +117,16 @@ struct value *runner_invoke(struct runner_call *call, enum runner_kind kind, con
     return result ?: execute(call, runner, positional, keywords);
 }
 
+struct value *runner_delegate(struct runner_call *call, enum runner_kind kind, const char *name,
+                              const struct value *positional, const struct value *keywords) {
+    struct value *request = run_request(call->session, kind, name, positional, keywords);
+    struct value *result = NULL;
+    value_set_bool(request, "here", false);
+    if (!find(call->session, kind, name) || ask_master(call, request, &result) < 0)
+        return NULL;
+    return result ?: value_null(call->session->arena);
+}
+
 struct value *runner_manuals(struct arena *arena, enum runner_kind kind, const char *prefix) {
     struct value *manuals = value_map(arena);
     for (const struct runner *const *module = modules_of(kind); *module; module++)

@@ -51,6 +51,9 @@ bool runner_prints(const struct runner *runner);
  * if there is no such function. */
 struct value *runner_invoke(struct runner_call *call, enum runner_kind kind, const char *name,
                             const struct value *positional, const struct value *keywords);
+/* The same, always in a worker of the master's. The session must be connected. */
+struct value *runner_delegate(struct runner_call *call, enum runner_kind kind, const char *name,
+                              const struct value *positional, const struct value *keywords);
 /* The same in this process, with no check or record of the call, though its requests get theirs. */
 struct value *runner_execute(struct runner_call *call, enum runner_kind kind, const char *name,
                              const struct value *positional, const struct value *keywords);

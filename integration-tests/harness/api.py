@@ -14,8 +14,7 @@ from harness.programs import run, until
 PORT = 28000
 PASSWORD = "correct horse"
 EVERYTHING = [".*", "@runner", "@wheel"]
-CLIENTS = ["local", "local_async", "local_batch", "local_subset"]
-CLIENTS += ["runner", "runner_async", "wheel", "wheel_async"]
+CLIENTS = ["local", "local_async", "local_batch", "local_subset", "runner", "wheel"]
 
 
 @dataclasses.dataclass
