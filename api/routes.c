@@ -2,6 +2,7 @@
 
 #include "api/events.h"
 #include "api/login.h"
+#include "api/metrics.h"
 #include "api/page.h"
 #include "api/resources.h"
 
@@ -40,6 +41,9 @@ const struct route routes[] = {
     {"GET",  "/page/job",          ROUTE_USER,   page_job_get,     .needs = "jobs.lookup_jid"},
     {"GET",  "/page/keys",         ROUTE_USER,   page_keys_get,    .needs = "key.list_all"},
     {"POST", "/page/keys/accept",  ROUTE_USER,   page_accept_post, .needs = "key.accept"},
+
+    {"GET",  "/metrics",   ROUTE_USER,        metrics_get, .needs = "manage.status"},
+    {"GET",  "/health",    ROUTE_USER,        health_get,  .needs = "manage.status"},
 
     {0},
 };

@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "ops/history/copier.h"
 #include "ops/home.h"
 #include "ops/reactor.h"
 #include "ops/runner_worker.h"
@@ -93,6 +94,8 @@ int main(int argc, char **argv) {
         return task_server_main();
     if (strcmp(word, "reactor") == 0)
         return reactor_main();
+    if (strcmp(word, "history-copier") == 0)
+        return copier_main();
     if (strcmp(word, "git-worker") == 0)
         return mirror_worker_main();
     if (strcmp(word, "complete") == 0 && argc == 3) /* And shells this. */

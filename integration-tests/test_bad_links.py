@@ -158,7 +158,7 @@ def test_a_child_that_gives_no_credit_holds_little_and_loses_its_link(top, peers
         honest.link.expect("JOB", lambda job, n=number: f"{n:9}".encode() in job.body)
     assert len(miser.link.received("JOB")) <= 3
     assert 4 * MIB < stats(top)["queued_bytes"] < 12 * MIB
-    miser.link.send(bytes(Message("PING", 1 << 59, 0, 0)) * 30_000)
+    miser.link.send(bytes(Message("PING", 1 << 59, 0, 0, 0)) * 30_000)
     top.wait_for_log("mock-1 left: the link's queue is full")
     honest.link.sync()
 
@@ -170,7 +170,7 @@ def test_heartbeats_do_not_keep_a_link_that_gives_no_credit(fleet, peers):
     miser.link.gives_credit = False
     for number in range(4):
         publish(top, "miser", "cmd.run", f"{number:1040000}", timeout_ms=300)
-    ping = Message("PING", 1, 0, 0)
+    ping = Message("PING", 1, 0, 0, 0)
     until(lambda: miser.link.send(ping) or top.log_lines("miser left: the link went silent"))
     assert stats(top)["queued_bytes"] == 0
 
@@ -185,7 +185,7 @@ def test_a_parent_that_floods_and_gives_no_credit_loses_its_link(top, fleet, pee
     job = parent.identity.job(1, "test.echo", "x" * 1_000_000, pure=True)
     for _ in range(3):
         link.send(job)
-    pings = bytes(Message("PING", 1 << 59, 0, 0)) * 10_000
+    pings = bytes(Message("PING", 1 << 59, 0, 0, 0)) * 10_000
     until(lambda: link.send(pings) or agent.log_lines("queue is full"))
     parent.link(agent, after=link).sync()
     assert peak_mib(agent) - before < 100

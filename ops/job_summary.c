@@ -1,7 +1,6 @@
 #include "ops/job_summary.h"
 
-#include "ops/session.h"
-#include "proto/jid.h"
+#include "ops/history/lookup.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -43,7 +42,7 @@ static struct value *describe_start(struct arena *arena, const char *jid,
                                     const struct value *summary) {
     int64_t time_us;
     char text[64];
-    if (!jid_parse(str_of(jid), &time_us))
+    if (!history_parse_jid(jid, &time_us))
         return value_text(arena, "");
     time_us = value_get_int(summary, "started_us", time_us);
     time_t seconds = time_us / MICROSECONDS;
@@ -118,7 +117,7 @@ static bool any_matches(const struct value *globs, const struct value *subject) 
 
 bool job_search_matches(const struct job_search *search, const struct value *summary) {
     int64_t time_us;
-    return jid_parse(str_of(value_get_text(summary, "jid", "")), &time_us) &&
+    return history_parse_jid(value_get_text(summary, "jid", ""), &time_us) &&
            time_us >= search->from_us && time_us <= search->until_us &&
            any_matches(search->functions, value_get(summary, "fun")) &&
            any_matches(search->targets, value_get(summary, "tgt"));

@@ -1,14 +1,13 @@
 /* The jobs.* runners, which work on the master's history. They ask no agent anything. */
-#include "ops/job.h"
+#include "ops/history/lookup.h"
 #include "ops/job_summary.h"
 #include "ops/runner.h"
-#include "proto/jid.h"
 
 static int load_job(struct session *session, const char *jid, struct job_results *stored) {
     int64_t time_us;
-    if (!jid_parse(str_of(jid), &time_us))
+    if (!history_parse_jid(jid, &time_us))
         return error_set(session->err, "'%s' is no job id: those are a time, in 20 digits", jid);
-    if (job_load(session, jid, stored) < 0)
+    if (history_load_job(session, jid, stored) < 0)
         return -1;
     if (!stored->summary)
         session_warn(session, "this master's history holds no job %s", jid);
@@ -143,7 +142,7 @@ static struct value *jobs_list_jobs(struct runner_call *call) {
     if ((args->start_time &&
          job_search_time(args->start_time, &search.from_us, session->err) < 0) ||
         (args->end_time && job_search_time(args->end_time, &search.until_us, session->err) < 0) ||
-        !(summaries = master_call(session, master_request(session, "jobs"))))
+        !(summaries = history_list_jobs(session, search.from_us)))
         return NULL;
     struct value *jobs = value_map(session->arena);
     for (size_t i = 0; i < summaries->list.len; i++) {

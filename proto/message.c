@@ -68,7 +68,8 @@ static const struct message_spec specs[MESSAGE_TYPE_END] = {
     [MESSAGE_BYE] = {"BYE", SENDER_PARENT, PHASE_JOINING | PHASE_JOINED, {
         BYTES(bye.reason, 0, REASON_MAX_BYTES)}},
     [MESSAGE_PING] = {"PING", SENDER_ANY, PHASE_JOINED, {
-        INT(ping.stamp_us, 0, TIME_MAX), INT(ping.wall_us, 0, TIME_MAX), INT(ping.rtt_us, 0, INT32_MAX)}},
+        INT(ping.stamp_us, 0, TIME_MAX), INT(ping.wall_us, 0, TIME_MAX), INT(ping.rtt_us, 0, INT32_MAX),
+        INT(ping.outbox_depth, 0, INT32_MAX)}},
     [MESSAGE_PONG] = {"PONG", SENDER_ANY, PHASE_JOINED, {INT(ping.stamp_us, 0, TIME_MAX)}},
     [MESSAGE_ANCESTORS] = {"ANCESTORS", SENDER_PARENT, PHASE_JOINED, {
         BYTES(ancestors.list, 0, BODY_MAX_BYTES)}},

@@ -140,6 +140,7 @@ struct message {
         struct {
             int64_t stamp_us; /* Comes back in the PONG. */
             int64_t wall_us, rtt_us;
+            int64_t outbox_depth; /* An agent's own; from a relay, the greatest below it. */
         } ping;
         struct {
             struct str list; /* The packed lineage and distance of each. */

@@ -1,6 +1,7 @@
 #include "router/job_store.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "proto/jid.h"
 #include "router/timer.h"
 
@@ -39,9 +40,15 @@ enum statement {
     TRIM_AUDIT,
     AUDIT,
     AUDIT_BYTES,
+    MARK_UNCOPIED,
+    MARK_COPIED,
+    PURGE_UNCOPIED,
+    UNCOPIED,
+    COUNT_UNCOPIED,
 };
 
 #define IS_CLOSED "jid NOT IN (SELECT jid FROM open_jobs)"
+#define IS_COPIED "jid NOT IN (SELECT jid FROM uncopied)"
 /* An audit record's position is the sum of the sizes of those of its kind, up to its own. */
 #define AUDIT_EDGE(extreme) "(SELECT " extreme "(position) FROM audit WHERE refused = ?1)"
 
@@ -57,8 +64,13 @@ static const char *const statements[] = {
     [OPEN_JOB] = "INSERT INTO open_jobs VALUES (?, ?, ?, ?)",
     [CLOSE_JOB] = "DELETE FROM open_jobs WHERE jid = ?",
     [ADD_ROW] = "INSERT INTO journal VALUES (?, ?, zstd(?))",
-    [PURGE_JOBS] = "DELETE FROM jobs WHERE jid <= ? AND " IS_CLOSED,
-    [PURGE_ROWS] = "DELETE FROM journal WHERE jid <= ? AND " IS_CLOSED,
+    [PURGE_JOBS] = "DELETE FROM jobs WHERE jid <= ? AND " IS_CLOSED " AND " IS_COPIED,
+    [PURGE_ROWS] = "DELETE FROM journal WHERE jid <= ? AND " IS_CLOSED " AND " IS_COPIED,
+    [PURGE_UNCOPIED] = "DELETE FROM uncopied WHERE jid <= ? AND " IS_CLOSED,
+    [MARK_UNCOPIED] = "INSERT OR REPLACE INTO uncopied VALUES (?, ?)",
+    [MARK_COPIED] = "DELETE FROM uncopied WHERE jid = ? AND last_row = ?",
+    [UNCOPIED] = "SELECT jid, last_row FROM uncopied ORDER BY jid",
+    [COUNT_UNCOPIED] = "SELECT count(*) FROM uncopied",
     [LAST_JID] = "SELECT max(jid) FROM jobs",
     [OPEN_JOBS] = "SELECT jid, call, window_ms, plan FROM open_jobs ORDER BY jid",
     [SUMMARIES] = "SELECT jid, unzstd(summary) FROM jobs WHERE jid BETWEEN ? AND ? ORDER BY jid",
@@ -67,9 +79,10 @@ static const char *const statements[] = {
     [ROWS] = "SELECT row, unzstd(entries) FROM journal WHERE jid = ? AND row >= ? ORDER BY row",
     [BYTES_USED] = "SELECT (page_count - freelist_count) * page_size"
                    " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-    [OLDEST_CLOSED] = "SELECT jid, length(summary) +"
-                      " (SELECT total(length(entries)) FROM journal WHERE jid = jobs.jid)"
-                      " FROM jobs WHERE " IS_CLOSED " ORDER BY jid",
+    [OLDEST_CLOSED] =
+        "SELECT jid, length(summary) +"
+        " (SELECT total(length(entries)) FROM journal WHERE jid = jobs.jid), " IS_COPIED
+        " FROM jobs WHERE " IS_CLOSED " ORDER BY jid",
 };
 
 static const struct db_spec db_spec = {
@@ -81,6 +94,7 @@ static const struct db_spec db_spec = {
               "CREATE TABLE marks (address BLOB PRIMARY KEY, key BLOB, serial) WITHOUT ROWID;"
               "CREATE TABLE open_jobs (jid INTEGER PRIMARY KEY, call BLOB, window_ms INTEGER,"
               "                        plan BLOB);"
+              "CREATE TABLE uncopied (jid INTEGER PRIMARY KEY, last_row INTEGER);"
               "CREATE TABLE journal (jid INTEGER, row INTEGER, entries BLOB, UNIQUE (jid, row))",
     .statements = statements,
     .statement_count = COUNT_OF(statements),
@@ -91,6 +105,7 @@ struct job_store {
     struct event *purge_timer;
     uint64_t purge_ticket;
     int64_t last_jid, keep_seconds, max_bytes, unchecked_bytes;
+    bool shared;
 };
 
 struct db *job_store_db(const struct job_store *store) {
@@ -123,6 +138,8 @@ uint64_t job_store_add_row(struct job_store *store, int64_t jid, int64_t index, 
         store->unchecked_bytes = 0;
         timer_start(store->purge_timer, 0);
     }
+    if (store->shared)
+        db_write(store->db, MARK_UNCOPIED, "ii", jid, index);
     return db_write(store->db, ADD_ROW, "iib", jid, index, row);
 }
 
@@ -183,11 +200,33 @@ static int64_t read_number(struct job_store *store, enum statement statement) {
     return db_next(&rows) ? db_int(&rows, 0) : 0;
 }
 
+void job_store_share(struct job_store *store, bool shared) {
+    store->shared = shared;
+}
+
+void job_store_note_copied(struct job_store *store, int64_t jid, int64_t last_row) {
+    db_write(store->db, MARK_COPIED, "ii", jid, last_row);
+}
+
+int job_store_read_uncopied(struct job_store *store,
+                            bool (*visit)(void *data, int64_t jid, int64_t last_row), void *data,
+                            struct error *err) {
+    DB_QUERY(rows, store->db, UNCOPIED, "");
+    while (db_next(&rows))
+        if (!visit(data, db_int(&rows, 0), db_int(&rows, 1)))
+            return 1;
+    return db_query_check(&rows, err);
+}
+
+int64_t job_store_count_uncopied(struct job_store *store) {
+    return read_number(store, COUNT_UNCOPIED);
+}
+
 /* The last id of the next step's worth of jobs to purge, or 0. The newest job stays, if only so
  * that ids keep rising after a restart. */
-static int64_t purge_cutoff(struct job_store *store) {
+static int64_t purge_cutoff(struct job_store *store, bool *takes_uncopied) {
     int64_t allowed = store->max_bytes + audit_bytes(store, false) + audit_bytes(store, true);
-    int64_t excess = MIN(read_number(store, BYTES_USED) - allowed, PURGE_STEP_BYTES);
+    int64_t excess = read_number(store, BYTES_USED) - allowed;
     int64_t expired = store->keep_seconds ? clock_wall_us() - store->keep_seconds * 1000000 : 0;
     int64_t cutoff = 0, bytes = 0, newest = read_number(store, LAST_JID);
     DB_QUERY(rows, store->db, OLDEST_CLOSED, "");
@@ -196,6 +235,10 @@ static int64_t purge_cutoff(struct job_store *store) {
         int64_t jid = db_int(&rows, 0);
         if (jid == newest || (jid > expired && bytes >= excess))
             break;
+        bool is_copied = db_int(&rows, 2);
+        if (!is_copied && store->shared && bytes >= excess - store->max_bytes)
+            break;
+        *takes_uncopied |= !is_copied;
         cutoff = jid;
         bytes += db_int(&rows, 1) + JOB_OVERHEAD_BYTES;
     }
@@ -205,7 +248,14 @@ static int64_t purge_cutoff(struct job_store *store) {
 static void on_purge_timer(TIMER_PARAMS) {
     struct job_store *store = data;
     bool busy = db_committed(store->db) < store->purge_ticket;
-    int64_t cutoff = busy ? 0 : purge_cutoff(store);
+    bool takes_uncopied = false;
+    int64_t cutoff = busy ? 0 : purge_cutoff(store, &takes_uncopied);
+    if (takes_uncopied && store->shared)
+        log_error("the job store is twice job_history_max_bytes: dropping jobs up to %s, which the "
+                  "shared history lacks",
+                  jid_format(cutoff).text);
+    if (takes_uncopied)
+        db_write(store->db, PURGE_UNCOPIED, "i", cutoff);
     if (cutoff) {
         db_write(store->db, PURGE_ROWS, "i", cutoff);
         store->purge_ticket = db_write(store->db, PURGE_JOBS, "i", cutoff);

@@ -22,6 +22,17 @@ uint64_t job_store_add(struct job_store *store, const struct job_spec *spec, str
 uint64_t job_store_add_row(struct job_store *store, int64_t jid, int64_t index, struct str row);
 void job_store_close(struct job_store *store, int64_t jid);
 
+/* While the history is shared, each new row marks its job as uncopied. Such a job outlasts the
+ * caps, until the store is twice the size that it should be. */
+void job_store_share(struct job_store *store, bool shared);
+/* Clears the mark, unless the job has had a row since `last_row`. */
+void job_store_note_copied(struct job_store *store, int64_t jid, int64_t last_row);
+/* Oldest first, while `visit` wants more. Returns as the readers below do. */
+int job_store_read_uncopied(struct job_store *store,
+                            bool (*visit)(void *data, int64_t jid, int64_t last_row), void *data,
+                            struct error *err);
+int64_t job_store_count_uncopied(struct job_store *store);
+
 /* The serial of an agent's latest scheduled result: 0 if there is none, and -1 on failure. */
 int64_t job_store_read_mark(struct job_store *store, struct str address, const struct key *key);
 void job_store_set_mark(struct job_store *store, struct str address, const struct key *key,

@@ -3,6 +3,7 @@
 #include "router/admission.h"
 #include "router/content/exchange.h"
 #include "router/enrol_port.h"
+#include "router/history/copier_host.h"
 #include "router/link_port.h"
 #include "router/relay_jobs.h"
 #include "router/reports/archive.h"
@@ -31,6 +32,7 @@ static uint64_t on_row(void *data, int64_t jid, int64_t index, struct str row, b
         db_hurry(job_store_db(master->job_store));
     check_backlog(master);
     watches_on_row(master, jid, row);
+    job_meter_add_row(&master->meter, index, row, master->pump->core->self.wall_us - jid);
     if (master->herald)
         job_events_row(master->herald->jobs, jid, row);
     return ticket;
@@ -95,6 +97,7 @@ void master_free(struct master *master) {
         return;
     /* The roster is saved as it stands, before our own leaving brings everything down. */
     errands_free(master->errands);
+    copier_host_free(master->copier);
     local_free(master->local);
     archive_free(master->archive);
     herald_free(master->herald);
@@ -156,6 +159,8 @@ static void apply_limits(struct master *master) {
 static int go_online(struct master *master, struct error *err) {
     const struct conf *conf = master->conf;
     struct pump *pump = master->pump;
+    master->copier = copier_host_new(pump->base, master->job_store);
+    copier_host_configure(master->copier, conf);
     if (!(master->link_port = link_port_new(pump, conf->interface, (int)conf->publish_port,
                                             on_link_arrived, master, err)) ||
         !(master->enrol_port = enrol_port_new(pump->base, conf->interface, (int)conf->ret_port,
@@ -202,6 +207,7 @@ static void reconfigure(void *self, const struct conf *conf) {
     exchange_configure(master->exchange, conf);
     errands_configure(master->errands);
     herald_configure(master->herald);
+    copier_host_configure(master->copier, conf);
     apply_limits(master);
     local_admit_others(master->local, policy_acl(conf));
     if (policy_differs(before, conf))

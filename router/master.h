@@ -1,6 +1,7 @@
 /* A top master or a relay: the routing core with its ports, stores and local socket. */
 #pragma once
 #include "router/events/herald.h"
+#include "router/job_meter.h"
 #include "router/job_store.h"
 #include "router/local.h"
 #include "router/role.h"
@@ -18,6 +19,7 @@ struct master {
     struct owners *owners; /* NULL before the first job. */
     struct bus *bus;
     struct relay_jobs *relay_jobs;
+    struct job_meter meter;
     /* These are NULL in a master that only serves its stores. */
     struct link_port *link_port;
     struct enrol_port *enrol_port;
@@ -26,6 +28,7 @@ struct master {
     struct archive *archive;
     struct errands *errands;
     struct herald *herald;
+    struct copier_host *copier;
 };
 
 /* A master with no network and no local socket, for commands that need only its stores. */

@@ -2,6 +2,7 @@
 
 #include "proto/jid.h"
 #include "router/access/audit.h"
+#include "router/history/copier_host.h"
 #include "router/link_port.h"
 
 int request_jid(const struct request *request, int64_t *jid, struct error *err) {
@@ -57,6 +58,12 @@ static int request_stats(struct request *request, struct error *err UNUSED) {
     value_set_int(stats, "refused_messages", (int64_t)core->self.refused);
     value_set_int(stats, "unstored_bytes",
                   (int64_t)db_backlog_bytes(job_store_db(master->job_store)));
+    value_set_int(stats, "outbox_depth", children_deepest_outbox(&subtree->children));
+    job_meter_describe(&master->meter, request->arena, stats);
+    if (master->copier && history_is_shared(master->conf)) {
+        value_set_int(stats, "uncopied_jobs", job_store_count_uncopied(master->job_store));
+        value_set_int(stats, "copier_stalled_ms", copier_host_stalled_ms(master->copier));
+    }
     if (master->link_port)
         value_set_int(stats, "max_links", (int64_t)link_port_max_links(master->link_port));
     const char *problem = db_problem(job_store_db(master->job_store))
@@ -83,6 +90,8 @@ static const struct op {
     {"cancel", request_cancel, true, .permit = PERMIT_OWNER, "jobs.cancel", .is_audited = true},
     {"job", request_job, false, .permit = PERMIT_OWNER, "jobs.lookup_jid"},
     {"jobs", request_jobs, false, .permit = PERMIT_ANYBODY},
+    {"job_rights", request_job_rights, false, .permit = PERMIT_ANYBODY},
+    {"uncopied", request_uncopied, true, .permit = PERMIT_NOBODY},
     {"run", request_run, false, .permit = PERMIT_ANYBODY},
     {"permissions", request_permissions, false, .permit = PERMIT_ANYBODY},
     {"audit", request_audit, false, .permit = PERMIT_RUNNER, "audit.list"},

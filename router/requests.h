@@ -28,6 +28,9 @@ void watches_on_row(struct master *master, int64_t jid, struct str row);
 void watches_on_output(void *master, int64_t jid, struct str address, struct str lines);
 void watches_on_settled(struct master *master, int64_t jid);
 
+/* history/ */
+request_step request_uncopied, request_job_rights;
+
 /* requests_events.c */
 request_step request_listen, request_fire, request_mine_get;
 

@@ -148,7 +148,9 @@ static int step_listing(struct request *request, struct error *err) {
     if (!listing->with_rows || listing->next_jid == listing->last_jid)
         return REPLY_COMPLETE;
     watch_begin(request, listing->last_jid, false);
-    ((struct watch *)request->state)->settled = true;
+    struct watch *watch = request->state;
+    watch->settled = true;
+    watch->next_row = value_get_int(request->fields, "from_row", 0);
     return step_watch(request, err);
 }
 
@@ -156,7 +158,8 @@ static int begin_listing(struct request *request, struct listing wanted, struct 
     struct listing *listing = request->state = arena_alloc(request->arena, sizeof *listing);
     *listing = wanted;
     listing->request = request;
-    listing->ticket = db_hurry(job_store_db(store_of(request)));
+    if (!value_truthy(value_get(request->fields, "as_stored")))
+        listing->ticket = db_hurry(job_store_db(store_of(request)));
     request->step = step_listing;
     return step_listing(request, err);
 }

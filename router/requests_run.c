@@ -6,6 +6,7 @@
 
 #include "agent/spawn.h"
 #include "router/access/audit.h"
+#include "router/history/copier_host.h"
 #include "router/local_wire.h"
 
 #include <event2/buffer.h>
@@ -142,8 +143,10 @@ int request_run(struct request *request, struct error *err) {
     /* Listening prints as it goes, and the `listen` op knows who may hear what. */
     bool listens = str_is(call.fun, "state.event");
     bool has_config = !value_truthy(value_get(request->fields, "lacks_config"));
+    /* The password of the shared history is not for a user's own process. */
+    bool needs_database = history_is_shared(((const struct master *)request->server)->conf);
     if (value_truthy(value_get(request->fields, "here")) &&
-        (!is_allowed || listens || (!caller->acl && has_config)))
+        ((!is_allowed && !needs_database) || listens || (!caller->acl && has_config)))
         return REPLY_COMPLETE;
     if (listens)
         return error_set(err, "state.event needs a terminal; use the op 'listen'");

@@ -71,6 +71,7 @@ static void report(struct workers *workers, struct worker *worker) {
     TAILQ_INSERT_TAIL(&workers->reported, worker, in_list);
     worker->state = WORKER_REPORTED;
     workers->running--;
+    workers->pump->core->self.outbox_depth++;
     workers->outbox_bytes += worker->status.result_bytes + FILE_OVERHEAD_BYTES;
     if (worker->status.state == SPOOL_FINISHED)
         executor_finished(executor, worker->key, worker->status.retcode,
@@ -195,6 +196,7 @@ int workers_read(struct workers *workers, struct job_key key, int64_t offset, si
 void workers_forget(struct workers *workers, struct job_key key) {
     struct worker *worker = table_find(&workers->by_key, str_bytes(&key, sizeof key));
     spool_remove(workers->spool, spool_key(key));
+    workers->pump->core->self.outbox_depth--;
     workers->outbox_bytes -= worker->status.result_bytes + FILE_OVERHEAD_BYTES;
     table_remove(&workers->by_key, worker);
     TAILQ_REMOVE(&workers->reported, worker, in_list);

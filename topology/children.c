@@ -167,6 +167,7 @@ static void on_hello(struct children *children, struct session *session,
 static void on_ping(struct children *children, struct session *session,
                     const struct message *ping) {
     struct route_status *status = &session->status;
+    session->outbox_depth = ping->ping.outbox_depth;
     int64_t rtt_us = ping->ping.rtt_us;
     int64_t skew_s = (ping->ping.wall_us + rtt_us / 2 - children->self->wall_us) / 1000000;
     skew_s = MIN(MAX(skew_s, INT32_MIN), INT32_MAX);
@@ -334,6 +335,14 @@ void children_receive(struct children *children, struct session *session, struct
         set_deadline(children, session, HEARTBEATS_MISSED * session->heartbeat_ms);
     if (link_wants_flush(&session->link))
         mark_busy(children, session);
+}
+
+int64_t children_deepest_outbox(const struct children *children) {
+    int64_t deepest = 0;
+    const struct session *session;
+    TAILQ_FOREACH (session, &children->all, in_all)
+        deepest = MAX(deepest, session->outbox_depth);
+    return deepest;
 }
 
 void children_tick(struct children *children) {

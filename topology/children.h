@@ -15,6 +15,7 @@ struct session {
     int64_t heartbeat_ms, deadline_ms;
     int64_t rate_second, rate_count;
     int cards_in_frame;
+    int64_t outbox_depth; /* As of its last heartbeat. */
     struct route_status status;
     char *peer, *clone_peer, *suspect_peer;
     int64_t clone_until_ms;
@@ -50,6 +51,8 @@ void children_receive(struct children *children, struct session *session, struct
                       void *data);
 /* Tells every child, if the list has changed. */
 void children_set_ancestors(struct children *children, struct str list);
+/* The most results that wait in the outbox of any connected agent below. O(children). */
+int64_t children_deepest_outbox(const struct children *children);
 void children_tick(struct children *children);
 void children_flush(struct children *children);
 

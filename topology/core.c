@@ -29,6 +29,7 @@ struct core *core_new(const struct identity *identity, struct str address, struc
         ledger_init(&subtree->ledger, &subtree->children, host.ledger);
     }
     parents_init(&core->parents, &core->self, subtree ? &subtree->roster : NULL, host.trust);
+    core->parents.children = subtree ? &subtree->children : NULL;
     executor_init(&core->executor, &core->parents, host.executor);
     return core;
 }

@@ -1,5 +1,7 @@
 #include "topology/parents.h"
 
+#include "topology/children.h"
+
 #include "proto/enrol.h"
 #include "proto/signed.h"
 
@@ -83,7 +85,9 @@ static void send_ping(struct parents *parents, struct parent *parent) {
     parent->next_ping_ms = self->now_ms + parent->heartbeat_ms;
     tell(parents, parent,
          &(struct message){.type = MESSAGE_PING,
-                           .ping = {self->now_us, MAX(self->wall_us, 0), parent->rtt_us}});
+                           .ping = {self->now_us, MAX(self->wall_us, 0), parent->rtt_us,
+                                    parents->children ? children_deepest_outbox(parents->children)
+                                                      : self->outbox_depth}});
 }
 
 static void measure_round_trip(const struct self *self, struct parent *parent, int64_t sent_us) {

@@ -40,6 +40,7 @@ struct trust_check {
 };
 
 struct parents {
+    const struct children *children; /* A relay's; else NULL. */
     struct self *self;
     struct roster *roster; /* NULL on an agent. */
     struct parent *all[PARENTS_MAX];

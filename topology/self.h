@@ -42,7 +42,8 @@ struct self {
     struct link_pool pool;
     struct content_host content;
     struct content_host reports; /* The same for what agents report of their own accord. */
-    uint64_t refused;            /* Messages from peers that were forged, misplaced or malformed. */
+    int64_t outbox_depth; /* On an agent: results that no master has stored. Kept by the host. */
+    uint64_t refused;     /* Messages from peers that were forged, misplaced or malformed. */
     int64_t refusals_quiet_until_ms;
 };
 

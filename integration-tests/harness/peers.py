@@ -118,7 +118,7 @@ class Link:
     def sync(self) -> None:
         """Waits until the other end has dealt with all that was sent."""
         stamp = time.monotonic_ns()
-        self.send(Message("PING", stamp, time.time_ns() // 1000, 1))
+        self.send(Message("PING", stamp, time.time_ns() // 1000, 1, 0))
         self.expect("PONG", lambda pong: bool(pong.stamp_us == stamp))
 
 
@@ -162,7 +162,7 @@ class Uplink(Link):
             self.events |= recv_monitor_message(self.sockets[1])["event"]
         if self.sockets and time.monotonic() > self._next_ping_s:
             self._next_ping_s = time.monotonic() + self._interval_s
-            self.send(Message("PING", 0, time.time_ns() // 1000, 1))
+            self.send(Message("PING", 0, time.time_ns() // 1000, 1, 0))
 
 
 class Child:

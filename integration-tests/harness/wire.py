@@ -24,7 +24,7 @@ FIELDS = {
     "HELLO": "address instance heartbeat_ms",
     "WELCOME": "heartbeat_ms",
     "BYE": "reason",
-    "PING": "stamp_us wall_us rtt_us",
+    "PING": "stamp_us wall_us rtt_us outbox_depth",
     "PONG": "stamp_us",
     "ANCESTORS": "list",
     "CARD": "serial version grains signature",

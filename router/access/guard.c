@@ -245,6 +245,15 @@ int guard_targets(struct request *request, struct selection *selection, struct e
     return 0;
 }
 
+bool guard_reads_all_jobs(const struct request *request) {
+    return !request->caller->acl || may_call(request->caller, "runner", "jobs.lookup_jid");
+}
+
+bool guard_owns_job(const struct request *request) {
+    int64_t jid;
+    return request_jid(request, &jid, &(struct error){0}) == 0 && owns_job(request, jid);
+}
+
 bool guard_shows_job(const struct request *request, struct str summary) {
     struct caller *caller = request->caller;
     return !caller->acl || caller->sees_all_jobs || !is_anothers(caller, 0, summary);

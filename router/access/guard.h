@@ -31,6 +31,10 @@ int guard_targets(struct request *request, struct selection *selection, struct e
 /* Call once a job has been added to the store. */
 void guard_note_job(struct request *request, int64_t jid, const struct selection *targets);
 
+/* Whether the caller may look up every job; and whether they issued the request's `jid`. */
+bool guard_reads_all_jobs(const struct request *request);
+bool guard_owns_job(const struct request *request);
+
 /* These take a job's packed summary, and a packed event. */
 bool guard_shows_job(const struct request *request, struct str summary);
 bool guard_shows_event(struct request *request, struct str event);

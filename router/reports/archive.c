@@ -210,7 +210,7 @@ static bool take_return(struct archive *archive, struct node *agent, struct file
     file->next_return_ms = core->self.now_ms + (int64_t)(note->data.len / BYTES_PER_MS) +
                            PAUSE_MS_PER_NODE * (int64_t)roster_of(archive)->count;
     job_store_set_mark(archive->jobs, address_of(file), &file->key, note->jid);
-    file->ticket = history_add(archive->master, address_of(file), call,
+    file->ticket = history_add(archive->master, address_of(file), note->jid, call,
                                MIN(MAX(age_us, 0), core->self.wall_us), note->number, value);
     STAILQ_INSERT_TAIL(&archive->waiting, file, in_waiting);
     return true;

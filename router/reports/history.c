@@ -27,14 +27,15 @@ static struct value *describe(struct arena *arena, int64_t jid, struct str addre
     return job;
 }
 
-uint64_t history_add(struct master *master, struct str address, const struct value *call,
-                     int64_t age_us, int64_t retcode, struct str value) {
+uint64_t history_add(struct master *master, struct str address, int64_t serial,
+                     const struct value *call, int64_t age_us, int64_t retcode, struct str value) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     CLEANUP(buf_free) struct buf summary = {0}, row = {0};
     /* Only a job with effects is stored as open, and this one is over. */
     struct job_spec spec = {.jid = job_store_next_jid(master->job_store), .pure = true};
     struct value *job = describe(arena, spec.jid, address, call);
     value_set_int(job, "started_us", clock_wall_us() - age_us);
+    value_set(job, "run", value_printf(arena, "%lld %.*s", (long long)serial, STR_ARG(address)));
     pack_value(&summary, job);
     journal_write(&row, &(struct journal_entry){JOURNAL_TARGET, .name = address});
     journal_write(&row, &(struct journal_entry){value.len ? JOURNAL_RETURNED : JOURNAL_INTERRUPTED,

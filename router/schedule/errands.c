@@ -64,7 +64,7 @@ static void on_done(void *data, void *state) {
     LIST_REMOVE(errand, in_running);
     if (value_truthy(value_get(errand->call, "return_job")) &&
         !master_enter(master)->ledger.stalled)
-        history_add(master, str_of(master->pump->address), errand->call,
+        history_add(master, str_of(master->pump->address), clock_wall_us(), errand->call,
                     clock_monotonic_us() - errand->started_us, errand->retcode,
                     buf_str(&errand->value));
 }
