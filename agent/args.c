@@ -185,7 +185,10 @@ static int take_positional(struct binding *binding, const struct value *position
 static bool has_name(const struct arg_spec *row, struct str name) {
     if (row->type == ARG_VARARGS || row->type == ARG_KEYWORDS)
         return false;
-    return str_is(name, row->name) || (row->alias && str_is(name, row->alias));
+    for (struct str rest = str_of(row->alias ?: ""), alias; str_next_field(&rest, ' ', &alias);)
+        if (str_equal(name, alias))
+            return true;
+    return str_is(name, row->name);
 }
 
 const char *args_describe_unknown(struct arena *arena, const struct arg_spec *spec,

@@ -4,7 +4,14 @@
 /* A line for each NAME_tasks[] in this folder. */
 /* clang-format off */
 #define EACH_TABLE(X) \
+    X(accounts) \
+    X(command) \
+    X(copy) \
+    X(edit) \
+    X(facts) \
+    X(file) \
     X(ping) \
+    X(stat) \
     /* The end. */
 /* clang-format on */
 
