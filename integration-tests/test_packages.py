@@ -63,6 +63,8 @@ def check_master_does_its_duties_without_root(sh):
     salt(sh, "event.send my/tag")
     until(Path("/srv/reacted").exists, "the reaction")
     assert sh("mangrove token create").startswith("mg1.")
+    sh("salt-run fileserver.update; salt-run saltutil.sync_all; mangrove rotate-key -y")
+    assert sh("find /var/cache/salt/master /etc/salt/pki/master ! -user mangrove") == ""
 
 
 def check_restore(sh):

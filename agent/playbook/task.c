@@ -1,6 +1,7 @@
 /* Runs one task: in this process, or in another if it needs a user or a time limit of its own. */
 #include "agent/playbook/task.h"
 
+#include "base/bundle.h"
 #include "base/file.h"
 #include "base/process.h"
 
@@ -71,18 +72,17 @@ static int plan_sudo(struct arena *arena, const char *user, const char *password
     bool asks = password && sudo_wants_password(user);
     if (asks)
         buf_printf(input, "%s\n", password);
-    const char *argv[] = {"sudo",
-                          asks ? "-kS" : "-n",
-                          "-H",
-                          "-p",
-                          "",
-                          "-u",
-                          user,
-                          "--",
-                          arena_printf(arena, "%s", self),
-                          TASK_SERVER_WORD,
-                          NULL};
-    spec->argv = memcpy(arena_alloc(arena, sizeof argv), argv, sizeof argv);
+    const char *sudo[] = {"sudo", asks ? "-kS" : "-n", "-H", "-p", "", "-u", user, "--"};
+    CLEANUP(freep) const char **bundled = bundle_command_new(spec->argv);
+    const char *const *words = bundled ?: spec->argv;
+    size_t count = 0;
+    while (words[count])
+        count++;
+    const char **argv = arena_array(arena, COUNT_OF(sudo) + count + 1, sizeof *argv);
+    memcpy(argv, sudo, sizeof sudo);
+    memcpy(argv + COUNT_OF(sudo), words, (count + 1) * sizeof *words);
+    argv[COUNT_OF(sudo)] = arena_printf(arena, "%s", self);
+    spec->argv = argv;
     return 0;
 }
 

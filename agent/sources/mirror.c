@@ -67,6 +67,16 @@ struct value *mirror_read(struct arena *arena, const char *cachedir, const struc
     return is_sound ? envs : NULL;
 }
 
+/* Root fetches as the master's user, who must be able to change the mirror later. */
+static const char *fetching_user(struct arena *arena, const struct conf *conf) {
+    struct stat info;
+    if (geteuid() != 0)
+        return NULL;
+    bool is_anothers = stat(conf->cachedir, &info) == 0 && info.st_uid != 0;
+    const struct passwd *owner = is_anothers ? getpwuid(info.st_uid) : NULL;
+    return conf->user ?: owner ? arena_printf(arena, "%s", owner->pw_name) : NULL;
+}
+
 int mirror_fetch(const struct conf *conf, const struct value *remotes, bool background,
                  struct error *err) {
     if (!remotes->list.len)
@@ -82,8 +92,8 @@ int mirror_fetch(const struct conf *conf, const struct value *remotes, bool back
     CLEANUP(buf_free) struct buf input = {0};
     pack_value(&input, order);
     struct process_spec spec = {(const char *[]){"/proc/self/exe", "git-worker", NULL},
-                                .user = geteuid() == 0 ? conf->user : NULL,
-                                .input = buf_str(&input), .background = background};
+                                .user = fetching_user(arena, conf), .input = buf_str(&input),
+                                .background = background};
     CLEANUP(process_result_free) struct process_result result = {0};
     if (process_run(&spec, &result, err) < 0)
         return -1;
