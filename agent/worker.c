@@ -26,6 +26,8 @@ struct orders {
     struct conf *conf;
     const struct value *grains, *call;
     const char *path; /* Of the job's file. It lasts as long as `conf`. */
+    const struct worker_detour *detour;
+    void *way; /* The detour's, or NULL for a job that runs here. */
 };
 
 static int read_orders(struct arena *arena, struct orders *orders, struct error *err) {
@@ -70,12 +72,16 @@ static void pack_cut(struct arena *arena, const struct value *value, size_t max_
     pack_str(out, buf_str(&cut));
 }
 
-static void run_job(struct arena *arena, const struct orders *orders, worker_source *source,
-                    struct spool_head *head, struct buf *packed) {
+static int run_job(struct arena *arena, const struct orders *orders, worker_source *source,
+                   struct spool_head *head, struct buf *packed, struct error *err) {
     const char *jid = value_get_text(orders->call, "jid", NULL);
-    struct function_result result =
-        function_run_from(source ? source(arena, orders->conf, orders->grains, jid) : NULL,
-                          orders->conf, orders->grains, arena, orders->call);
+    const struct content_source *content =
+        source ? source(arena, orders->conf, orders->grains, jid) : NULL;
+    struct function_result result;
+    if (!orders->way)
+        result = function_run_from(content, orders->conf, orders->grains, arena, orders->call);
+    else if (orders->detour->run(orders->way, arena, orders->call, content, &result, err) < 0)
+        return -1;
     head->retcode = result.retcode;
     head->grains_changed = result.grains_changed;
     pack_value(packed, result.value);
@@ -86,6 +92,7 @@ static void run_job(struct arena *arena, const struct orders *orders, worker_sou
         pack_cut(arena, result.value, (size_t)max_bytes, packed);
         head->retcode = result.retcode ? result.retcode : 1;
     }
+    return 0;
 }
 
 static bool file_is_deleted(void) {
@@ -128,7 +135,7 @@ static int refuse(const struct error *err) {
     return 1;
 }
 
-int worker_main(worker_source *source) {
+int worker_main(worker_source *source, const struct worker_detour *detour) {
     /* Only a file in memory has seals. */
     if (fcntl(SPOOL_ORDERS_FD, F_GET_SEALS) < 0 || fcntl(SPOOL_JOB_FD, F_SETFD, FD_CLOEXEC) < 0) {
         log_error("'mangrove worker' is for the agent to start");
@@ -144,6 +151,9 @@ int worker_main(worker_source *source) {
         return refuse(&err);
     }
     CLEANUP(conf_freep) struct conf *conf = orders.conf;
+    orders.detour = detour;
+    if (detour && detour->open(arena, conf, orders.grains, orders.call, &orders.way, &err) < 0)
+        return refuse(&err);
     struct spool_head head;
     if (spool_file_mark_started(SPOOL_JOB_FD, SPOOL_FOLDER_FD, &head, &err) < 0) {
         error_wrap(&err, "marking it as started in the outbox");
@@ -151,7 +161,10 @@ int worker_main(worker_source *source) {
     }
     close(SPOOL_FOLDER_FD);
     CLEANUP(buf_free) struct buf packed = {0};
-    run_job(arena, &orders, source, &head, &packed);
+    if (run_job(arena, &orders, source, &head, &packed, &err) < 0) {
+        log_error("A job on %s was interrupted: %s", conf->id, err.text);
+        return 1;
+    }
     arena_reset(arena);
     live_close();
     if (store_result(&head, buf_str(&packed)) < 0)

@@ -51,6 +51,10 @@ void bundle_start(const char *name) {
     load_with("LOCPATH", "locale", load_locale);
 }
 
+const char *bundle_folder(void) {
+    return folder;
+}
+
 const char **bundle_command_new(const char *const *argv) {
     const char *path = folder && strcmp(argv[0], SELF) == 0 ? program : argv[0];
     if (!folder || strncmp(path, folder, strlen(folder)) != 0 || path[strlen(folder)] != '/')

@@ -7,6 +7,9 @@
  * bundle it costs no system call. */
 void bundle_start(const char *name);
 
+/* The folder that holds the program and its libraries. NULL outside a bundle. */
+const char *bundle_folder(void);
+
 /* In a bundle, if `argv` starts with "/proc/self/exe" or a program beside that: the command that
  * runs it by the loader. Otherwise NULL. The caller frees the array, which borrows its strings. */
 const char **bundle_command_new(const char *const *argv);

@@ -8,5 +8,9 @@
 int library_load(const char *file, const char *prefix, const char *names, void *table,
                  struct error *err);
 
+/* From now on, `supply` is called before each library is loaded, to put it in place. */
+void library_set_supplier(int (*supply)(void *data, const char *file, struct error *err),
+                          void *data);
+
 /* For a list of functions in the form `#define LIST(X) X(a) X(b)`: `LIST(LIBRARY_NAME)`. */
 #define LIBRARY_NAME(name) #name " "

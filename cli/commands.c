@@ -7,6 +7,7 @@ const struct command *const commands[] = {
     &command_exec,
     &command_call,
     &command_copy,
+    &command_ssh,
     &command_key,
     &command_runner,
     &command_master,

@@ -2,7 +2,8 @@
 #pragma once
 #include "cli/command.h"
 
-extern const struct command command_exec, command_call, command_copy, command_key, command_runner;
+extern const struct command command_exec, command_call, command_copy, command_ssh, command_key,
+    command_runner;
 extern const struct command command_master, command_syndic, command_api, command_minion;
 extern const struct command command_topology, command_trace, command_rotate_key, command_doctor,
     command_check, command_token, command_backup, command_restore;

@@ -12,6 +12,8 @@
 #include "ops/runner_worker.h"
 #include "router/content/pillar_worker.h"
 #include "router/content/remote.h"
+#include "router/ssh/deputy.h"
+#include "router/ssh/guest.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,11 +89,15 @@ int main(int argc, char **argv) {
 
     const char *word = argc > 1 ? argv[1] : "";
     if (strcmp(word, "worker") == 0) /* Agents start this; people have no use for it. */
-        return worker_main(remote_for_worker);
+        return worker_main(remote_for_worker, &deputy_detour);
     if (strcmp(word, "pillar-worker") == 0) /* And masters this. */
         return pillar_worker_main();
     if (strcmp(word, TASK_SERVER_WORD) == 0)
         return task_server_main();
+    if (strcmp(word, "ssh-deputy") == 0)
+        return deputy_main();
+    if (strcmp(word, "ssh-worker") == 0 && argc == 3)
+        return guest_main(argv[2]);
     if (strcmp(word, "reactor") == 0)
         return reactor_main();
     if (strcmp(word, "history-copier") == 0)

@@ -115,6 +115,12 @@ static int store(const struct parser *parser, const struct row *row, const char 
     case OPTION_LIST:
         store_list(parser->arena, row->field, text);
         break;
+    case OPTION_TEXTS: {
+        struct value **texts = row->field;
+        *texts = *texts ?: value_list(parser->arena);
+        value_append(*texts, value_text(parser->arena, text));
+        break;
+    }
     }
     return 0;
 }

@@ -16,6 +16,7 @@ enum option_kind {
     OPTION_INT,     /* struct option_number */
     OPTION_SECONDS, /* struct option_number, in milliseconds. Takes s, m, h or d as a unit. */
     OPTION_LIST,    /* struct value *: strings, split at commas and gathered over repeats. */
+    OPTION_TEXTS,   /* The same, but not split. */
 };
 
 struct option_number {

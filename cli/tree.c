@@ -29,6 +29,11 @@ struct value *tree_notes(struct arena *arena, const struct value *node) {
     return notes;
 }
 
+const char *tree_label(struct arena *arena, const struct value *node) {
+    const char *name = value_get_text(node, "name", "");
+    return flag_of(node, "ssh") ? arena_printf(arena, "%s (ssh)", name) : name;
+}
+
 bool tree_is_troubled(const struct value *node) {
     return !flag_of(node, "up") || flag_of(node, "conflict") || flag_of(node, "clone") ||
            notable_skew(node) || value_is_text(value_get(node, "health"), "degraded");

@@ -41,6 +41,8 @@ struct tree tree_build(struct arena *arena, const struct value *items,
 const char *tree_state(const struct value *node);
 /* What else needs a look, in words: a conflict, a clone or a skewed clock. A list of strings. */
 struct value *tree_notes(struct arena *arena, const struct value *node);
+/* Its name, marked if it is reached by SSH. */
+const char *tree_label(struct arena *arena, const struct value *node);
 bool tree_is_troubled(const struct value *node);
 
 /* "0.25 ms" or "1.2 s". */

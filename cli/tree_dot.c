@@ -36,7 +36,7 @@ static void add_node(struct graph *graph, const char *id, const struct value *no
     bool is_relay = value_get(node, "agents_up");
     buf_printf(graph->text, "    \"%s\" [shape=%s, color=%s, label=\"%s", id,
                is_relay ? "box" : "ellipse", color_of(node),
-               escape(graph->arena, value_get_text(node, "name", "")));
+               escape(graph->arena, tree_label(graph->arena, node)));
     if (is_relay)
         buf_printf(graph->text, "\\n%s: %" PRId64 " up, %" PRId64 " down",
                    value_get_text(node, "health", ""), value_get_int(node, "agents_up", 0),

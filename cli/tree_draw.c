@@ -122,7 +122,7 @@ static void add_below(struct drawing *drawing, const struct place *place, struct
     struct branch branch = {drawing, row, listed + cuts_agents + relays + cuts_relays};
     drawing->folded |= more || cuts_relays;
     for (size_t i = 0; i < listed; i++)
-        add_child(&branch, value_get_text(agents.at[i], "name", ""), agents.at[i]);
+        add_child(&branch, tree_label(drawing->arena, agents.at[i]), agents.at[i]);
     if (cuts_agents)
         add_child(&branch,
                   arena_printf(drawing->arena, "%" PRId64 " more agent%s", more, plural(more)),

@@ -9,6 +9,7 @@
 #include "router/reports/archive.h"
 #include "router/requests.h"
 #include "router/schedule/errands.h"
+#include "router/ssh/deputies.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -96,6 +97,7 @@ void master_free(struct master *master) {
     if (!master)
         return;
     /* The roster is saved as it stands, before our own leaving brings everything down. */
+    deputies_free(master->deputies);
     errands_free(master->errands);
     copier_host_free(master->copier);
     local_free(master->local);
@@ -176,6 +178,8 @@ static int go_online(struct master *master, struct error *err) {
         return -1;
     local_admit_others(master->local, policy_acl(conf));
     master->errands = errands_new(master);
+    master->deputies = deputies_new(master);
+    deputies_configure(master->deputies);
     return 0;
 }
 
@@ -206,6 +210,7 @@ static void reconfigure(void *self, const struct conf *conf) {
     pump_configure(master->pump, conf);
     exchange_configure(master->exchange, conf);
     errands_configure(master->errands);
+    deputies_configure(master->deputies);
     herald_configure(master->herald);
     copier_host_configure(master->copier, conf);
     apply_limits(master);

@@ -29,6 +29,7 @@ struct master {
     struct errands *errands;
     struct herald *herald;
     struct copier_host *copier;
+    struct deputies *deputies;
 };
 
 /* A master with no network and no local socket, for commands that need only its stores. */

@@ -1,6 +1,7 @@
 /* An agent: the routing core with its grains and its workers. */
+#include "router/minion.h"
+
 #include "agent/custom/custom.h"
-#include "agent/function.h"
 #include "agent/grains.h"
 #include "base/process.h"
 #include "conf/node_id.h"
@@ -16,6 +17,7 @@
 
 struct minion {
     const struct conf *conf;
+    struct minion_machine machine;
     struct pump *pump;
     struct workers *workers;
     struct uplinks *uplinks;
@@ -29,6 +31,7 @@ struct minion {
 
 /* Collecting may wait for DNS, so it has a thread, and a conf of its own. */
 struct collection {
+    struct minion_machine machine;
     struct conf *conf;
     struct arena *arena;
     const struct value *grains;
@@ -37,7 +40,8 @@ struct collection {
 
 static void collect(void *state) {
     struct collection *collection = state;
-    collection->grains = grains_collect(collection->arena, collection->conf, &collection->err);
+    collection->grains =
+        collection->machine.collect(collection->arena, collection->conf, &collection->err);
 }
 
 static void free_collection(void *state) {
@@ -69,7 +73,7 @@ static void on_collect_soon(TIMER_PARAMS) {
     struct conf *copy = conf_from_settings(conf->kind, conf->folder, conf->settings, &err);
     if (copy) {
         struct collection *collection = xmalloc(sizeof *collection);
-        *collection = (struct collection){.conf = copy, .arena = arena_new()};
+        *collection = (struct collection){minion->machine, copy, .arena = arena_new()};
         minion->collecting = background_start(minion->pump->base, collect, free_collection,
                                               collection, on_collected, minion, &err);
     }
@@ -89,8 +93,8 @@ static void refresh_grains(void *data) {
 
 static int64_t answer(void *data, struct str packed_call, struct buf *value) {
     struct minion *minion = data;
-    struct function_result result =
-        function_run_read(minion->conf, minion->grains, minion->scratch, packed_call);
+    struct function_result result = minion->machine.read(
+        minion->machine.data, minion->conf, minion->grains, minion->scratch, packed_call);
     pack_value(value, result.value);
     arena_reset(minion->scratch);
     return result.retcode;
@@ -153,10 +157,11 @@ static void renew_custom_grains(const struct conf *conf) {
         log_error("renewing the custom grains: %s", err.text);
 }
 
-static void *start(struct event_base *base, const struct conf *conf,
-                   struct supervisor supervisor UNUSED, struct error *err) {
+void *minion_start_for(struct event_base *base, const struct conf *conf,
+                       struct minion_machine machine, struct error *err) {
     struct minion *minion = xmalloc(sizeof *minion);
     *minion = (struct minion){.conf = conf,
+                              .machine = machine,
                               .scratch = arena_new(),
                               .grains_arena = arena_new(),
                               .collect_soon = evtimer_new(base, on_collect_soon, minion)};
@@ -164,7 +169,8 @@ static void *start(struct event_base *base, const struct conf *conf,
                              .data = minion};
     struct counter_host for_counter = {minion, &minion->uplinks, refresh_grains,
                                        .issuer_of = issuer_of, .schedule = request_schedule};
-    if (!(minion->grains = grains_collect(minion->grains_arena, conf, err)) ||
+    if (!(minion->grains =
+              machine.first_grains ?: machine.collect(minion->grains_arena, conf, err)) ||
         !(minion->pump = pump_open_new(base, conf, host, err)) ||
         !(minion->workers = workers_new(base, conf->cachedir, refresh_grains, minion, err)) ||
         workers_adopt(minion->workers, minion->pump, err) < 0 ||
@@ -179,6 +185,18 @@ static void *start(struct event_base *base, const struct conf *conf,
         log_warning("%s", err->text);
     renew_custom_grains(conf);
     return minion;
+}
+
+static struct function_result read_here(void *data UNUSED, const struct conf *conf,
+                                        const struct value *grains, struct arena *arena,
+                                        struct str packed_call) {
+    return function_run_read(conf, grains, arena, packed_call);
+}
+
+static void *start(struct event_base *base, const struct conf *conf,
+                   struct supervisor supervisor UNUSED, struct error *err) {
+    return minion_start_for(
+        base, conf, (struct minion_machine){.collect = grains_collect, .read = read_here}, err);
 }
 
 static void reconfigure(void *self, const struct conf *conf) {

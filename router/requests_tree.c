@@ -40,6 +40,8 @@ static struct value *describe_member(const struct report *report, const struct r
     value_set_bool(item, "conflict", route_has_conflict(route));
     value_set_bool(item, "pinned", route->node->pinned && route->status.state != ROUTE_CONFLICT);
     value_set_bool(item, "clone", node_clone_route(route->node));
+    if (card_is_ssh(route->node))
+        value_set_bool(item, "ssh", true);
     return item;
 }
 

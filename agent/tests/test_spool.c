@@ -216,7 +216,7 @@ static void a_result_over_the_limit_is_cut_and_fails(void **state) {
 
 int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "worker") == 0)
-        return worker_main(NULL);
+        return worker_main(NULL, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* So that whatever a job leaves behind is ours to see. */
     const struct CMUnitTest tests[] = {
         NODE_TEST(a_result_waits_for_any_later_daemon),

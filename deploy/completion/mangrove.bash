@@ -13,5 +13,5 @@ _mangrove() {
     fi
 }
 
-complete -o default -F _mangrove mangrove salt salt-call salt-cp salt-key salt-run \
+complete -o default -F _mangrove mangrove salt salt-call salt-cp salt-key salt-run salt-ssh \
     salt-master salt-minion salt-syndic

@@ -34,6 +34,10 @@ struct str card_trust(const struct node *agent) {
     return str_slice(trust, 0, trust.len < TRUST_MAX_BYTES ? trust.len : TRUST_MAX_BYTES);
 }
 
+bool card_is_ssh(const struct node *agent) {
+    return str_is(unpack_str(&(struct unpacker){.rest = packed_field(agent, "transport")}), "ssh");
+}
+
 struct value *card_of_relay(struct arena *arena, struct value *serves, struct str lineage) {
     struct value *card = value_map(arena);
     value_set(card, "serves", serves);

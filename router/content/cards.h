@@ -14,6 +14,9 @@ const char *card_take_settings(struct value *card);
 /* An agent's trust list. */
 struct str card_trust(const struct node *agent);
 
+/* Whether its grains say that it is a host which its parent reaches by SSH. */
+bool card_is_ssh(const struct node *agent);
+
 /* `serves` is {files: a list of environments, pillar: a boolean}. */
 RETURNS_NONNULL struct value *card_of_relay(struct arena *arena, struct value *serves,
                                             struct str lineage);
