@@ -20,7 +20,11 @@ def test_users_and_groups(resources, local):
     assert resources.converge("group.present", "crew", gid=4200, members=["bin"])["gid"] == 4200
     resources.converge("group.present", "crew", gid=4201, addusers=["sys"], delusers=["bin"])
     assert sh("getent group crew") == "crew:x:4201:sys"
+    assert "none" in resources.refused("group.present", "crew", members=["bin", "none"])
+    assert sh("getent group crew") == "crew:x:4201:sys"
     resources.converge("group.present", "crew", members=[])
+    resources.converge("user.present", "solo", gid=4201, groups=["crew"])
+    assert sh("getent group crew; userdel solo") == "crew:x:4201:"
     assert "addusers" in resources.refused("group.present", "crew", members=[], addusers=["bin"])
 
     ann = {"uid": 4300, "gid": "crew", "groups": ["adm"], "optional_groups": ["mail", "none"]}

@@ -66,8 +66,13 @@ static int correct(struct state *state, const struct present_args *args, struct 
     const struct plan *plan = state->plan;
     struct function_context *ctx = state->ctx;
     if ((!plan->exists && accounts_add_group(ctx, &args->group, err) < 0) ||
-        (plan->new_gid && accounts_set_gid(ctx, &args->group, err) < 0) ||
-        accounts_edit_members(ctx, state->name, MEMBERS_REMOVE, plan->leaving, err) < 0)
+        (plan->new_gid && accounts_set_gid(ctx, &args->group, err) < 0))
+        return -1;
+    /* In one step, so that a user who is missing costs nobody their place. */
+    if (args->members.items && (plan->joining->list.len || plan->leaving->list.len))
+        return accounts_edit_members(ctx, state->name, MEMBERS_SET,
+                                     texts_of_args(state->arena, args->members), err);
+    if (accounts_edit_members(ctx, state->name, MEMBERS_REMOVE, plan->leaving, err) < 0)
         return -1;
     return accounts_edit_members(ctx, state->name, MEMBERS_ADD, plan->joining, err);
 }

@@ -277,7 +277,9 @@ static int update(struct state *state, const struct present_args *args, struct e
 static int create(struct state *state, const struct present_args *args, struct error *err) {
     struct user_spec user = args->user;
     const char *groups = texts_join(state->arena, listed_groups(state->arena, args), ",");
-    user.groups = (struct arg_texts){&groups, 1};
+    const char *primary = accounts_group_name(state->arena, user.gid ? user.gid : user.name);
+    /* As in Salt, /etc/group does not list a user whose only group is the primary one. */
+    user.groups = (struct arg_texts){&groups, !primary || strcmp(groups, primary) != 0};
     struct drift drift;
     if (accounts_add_user(state->ctx, &user, err) < 0)
         return -1;
