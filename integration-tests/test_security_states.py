@@ -146,6 +146,11 @@ def test_known_hosts(resources, local):
     assert resources.converge("ssh_known_hosts.present", "A.test", **given)["old"] is None
     assert sh(f"ssh-keygen -F [a.test]:2222 -f {file}").endswith(f"= {enc} {key}")
     assert sh(f"stat -c '%U %a' {file}") == "ann 600"
+    own = sh("ssh-keygen -lf /srv/ed25519").split()[1]
+    resources.unchanged("ssh_known_hosts.present", "a.test", fingerprint=own, **given)
+    assert "fingerprint" in resources.refused(
+        "ssh_known_hosts.present", "a.test", fingerprint=own[:-4] + "AAAA", **given
+    )
     resources.converge("ssh_known_hosts.absent", "a.test", user="ann", port=2222)
     assert sh(f"cat {file}") == ""
 

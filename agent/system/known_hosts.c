@@ -158,8 +158,11 @@ static int learn(struct function_context *ctx, const void *data, struct error *e
 
 int known_hosts_set(struct work *work, const struct known_host *host, struct error *err) {
     struct arena *arena = work->ctx->arena;
-    if (host->key && (host->fingerprint || !host->enc))
-        return error_set(err, "a key needs its enc, and no fingerprint");
+    if (host->key && !host->enc)
+        return error_set(err, "a key needs its enc");
+    if (host->key && host->fingerprint &&
+        !known_host_has_fingerprint(arena, host->key, host->fingerprint))
+        return error_set(err, "the key does not have that fingerprint");
     struct plan *plan = load(work->ctx, host, err);
     if (!plan)
         return err->code == ENOENT ? work_fail(work, "%s", err->text) : -1;
