@@ -42,7 +42,7 @@ def test_cron(resources, local):
     assert resources.run("cron.present", "a", True, user="later")["result"] is None
     assert "no user" in resources.refused("cron.present", "a", user="later")
 
-    (resources.files / "tab").write_bytes(b"@daily {{ what }}\r\n@hourly b")
+    (resources.files / "tab").write_bytes(b"\xef\xbb\xbf@daily {{ what }}\r\n@hourly b")
     resources.converge("cron.file", "salt://tab", template="jinja", context={"what": "a"})
     assert local.call("cron.raw_cron", "root") == "@daily a\n@hourly b\n"
 
@@ -106,7 +106,8 @@ def test_alternatives_and_debconf(resources, local):
     assert "s3cret" not in str(resources.run("debconf.set", "p", True, data=data))
     changes = resources.converge("debconf.set", "p", data=data)
     assert changes == {"p/on": "true", "p/word": "(password hidden)"}
-    (resources.files / "seed").write_text("# A comment\nq q/empty string\nq q/n string 1\n")
+    seed = "\ufeffq q/empty string\r\n# A comment\r\nq q/n string 1\r\n"
+    (resources.files / "seed").write_bytes(seed.encode())
     resources.converge("debconf.set_file", "x", source="salt://seed")
     assert local.call("debconf.show", "q") == [["q/empty", "string", ""], ["q/n", "string", "1"]]
     assert local.call("debconf.set", "q", "q/on", "boolean", "true")

@@ -4,6 +4,7 @@
 #include "agent/fs/lines.h"
 #include "agent/states/templated.h"
 #include "agent/system/crontab.h"
+#include "base/utf8.h"
 
 struct tab_args {
     const char *user, *value;
@@ -97,7 +98,7 @@ static int file_inspect(struct state *state, const void *raw, struct error *err)
         return -1;
     /* cron would take a carriage return as part of a command, and refuses an unended line. */
     CLEANUP(buf_free) struct buf wanted = {0};
-    lines_add(&wanted, text);
+    lines_add(&wanted, utf8_without_bom(text));
     text = arena_str(state->arena, buf_str(&wanted));
     if (!str_is(text, have))
         crontab_write(work, args->user, text.data);

@@ -3,6 +3,7 @@
 
 #include "agent/ensure.h"
 #include "agent/states/templated.h"
+#include "base/utf8.h"
 
 struct debconf_args {
     struct value *data, *source;
@@ -66,7 +67,7 @@ static int file_inspect(struct state *state, const void *raw, struct error *err)
     struct str lines;
     if (templated_read(state->ctx, args->source, &args->how, &lines, err) < 0)
         return -1;
-    return inspect_lines(state, lines, err);
+    return inspect_lines(state, utf8_without_bom(lines), err);
 }
 
 const struct state_def debconf_states[] = {
