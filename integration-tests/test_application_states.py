@@ -99,7 +99,9 @@ def test_npm(resources, local, registry, monkeypatch):
     assert thrice(resources, "npm.installed", "tiny@^1.1") == {"old": [], "new": ["tiny@^1.1"]}
     assert "1.2.0" in Path("/srv/global/lib/node_modules/tiny/package.json").read_text()
     local.call("npm.install", "tiny", "dir=/srv/app", f"registry={registry}")
-    assert local.call("npm.list", "dir=/srv/app") == {"tiny": {"version": "2.0.0"}}
+    sh("cd /srv/app/node_modules; mkdir @our broken; cp -r tiny @our/kit; cp -r tiny .tiny-old")
+    listed = {"version": "2.0.0"}
+    assert local.call("npm.list", "dir=/srv/app") == {"tiny": listed, "@our/kit": listed}
     assert thrice(resources, "npm.removed", "tiny", dir="/srv/app") == {"tiny": "Removed"}
 
 

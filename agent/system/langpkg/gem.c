@@ -31,16 +31,13 @@ static struct program *gem_program(struct function_context *ctx,
     return gem;
 }
 
-static struct program *gem_lister(struct function_context *ctx,
-                                  const struct langpkg_options *options) {
-    return gem_program(ctx, options, "list", "--local");
-}
-
 /* A line is like "json (2.7.1 x86_64-linux, default: 2.6.1)". */
-static int gem_read(const struct program *lister, struct value *found, struct error *err) {
-    if (lister->result.retcode)
-        return program_failure(lister, err);
-    for (struct str rest = lister->result.out->str, line; str_next_field(&rest, '\n', &line);) {
+static int gem_list(struct function_context *ctx, const struct langpkg_options *options,
+                    struct value *found, struct error *err) {
+    const char *printed = program_output(gem_program(ctx, options, "list", "--local"), err);
+    if (!printed)
+        return -1;
+    for (struct str rest = str_of(printed), line; str_next_field(&rest, '\n', &line);) {
         struct str name, versions, item, version;
         if (!str_next_field(&line, '(', &name) || !str_next_field(&line, ')', &versions))
             continue;
@@ -98,8 +95,7 @@ static struct program *gem_remover(struct function_context *ctx,
 
 const struct langpkg_manager langpkg_gem = {
     .name = "gem",
-    .lister = gem_lister,
-    .read = gem_read,
+    .list = gem_list,
     .wish = gem_wish,
     .installer = gem_installer,
     .remover = gem_remover,

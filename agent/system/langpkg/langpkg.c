@@ -54,9 +54,8 @@ struct value *langpkg_wishes(struct arena *arena, struct arg_texts texts) {
 
 struct value *langpkg_list(struct function_context *ctx, const struct langpkg_manager *manager,
                            const struct langpkg_options *options, struct error *err) {
-    struct program *lister = manager->lister(ctx, options);
     struct value *found = value_map(ctx->arena);
-    return program_try(lister, err) < 0 || manager->read(lister, found, err) < 0 ? NULL : found;
+    return manager->list(ctx, options, found, err) < 0 ? NULL : found;
 }
 
 static int plain_letter(char c) {

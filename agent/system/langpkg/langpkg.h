@@ -30,9 +30,9 @@ struct langpkg_manager {
     const char *name;
     bool ignores_spelling; /* Case, and the choice among "-", "_" and ".". */
     bool npm_ranges;
-    struct program *(*lister)(struct function_context *ctx, const struct langpkg_options *options);
-    /* Files the versions that the lister printed under each package's name in the map `found`. */
-    int (*read)(const struct program *lister, struct value *found, struct error *err);
+    /* Files the installed versions under each package's name in the map `found`. */
+    int (*list)(struct function_context *ctx, const struct langpkg_options *options,
+                struct value *found, struct error *err);
     struct langpkg_wish (*wish)(struct arena *arena, const char *text,
                                 const struct langpkg_options *options);
     /* The packages are added to these. The first returns NULL on failure. */

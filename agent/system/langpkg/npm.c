@@ -1,7 +1,11 @@
 /* Node's npm, for the whole machine or in one folder. */
+#include "agent/fs/tree.h"
 #include "agent/system/langpkg/langpkg.h"
+#include "agent/system/textfile.h"
 #include "agent/system/texts.h"
 #include "base/json.h"
+
+#include <errno.h>
 
 #define AS(name, ...) ARG_AS(name, struct langpkg_options, __VA_ARGS__)
 
@@ -32,25 +36,45 @@ static struct program *npm_program(struct function_context *ctx,
     return npm;
 }
 
-static struct program *npm_lister(struct function_context *ctx,
-                                  const struct langpkg_options *options) {
-    struct program *npm = npm_program(ctx, options, "ls");
-    program_add(npm, "--json", "--depth=0", NULL);
-    return npm;
+/* What has no readable manifest is no package, and so is installed anew. */
+static void read_package(struct value *found, const char *root, const char *name) {
+    struct arena *arena = found->map.arena;
+    struct textfile file;
+    struct error ignored;
+    if (textfile_load(arena, arena_printf(arena, "%s/%s/package.json", root, name), &file,
+                      &ignored) < 0)
+        return;
+    const struct value *about =
+        json_parse(arena, str_of(texts_join(arena, file.lines, "\n")), &ignored);
+    const char *version = value_get_text(about, "version", NULL);
+    if (version)
+        texts_file_under(found, str_of(name), str_of(version));
 }
 
-/* npm fails for any flaw in the tree, and lists the packages all the same. */
-static int npm_read(const struct program *lister, struct value *found, struct error *err) {
-    const struct value *tree = json_parse(found->map.arena, lister->result.out->str, err);
-    if (!tree)
-        return program_failure(lister, err);
-    const struct value *all = value_get(tree, "dependencies");
-    for (size_t i = 0; value_is(all, VALUE_MAP) && i < all->map.len; i++) {
-        const char *version = value_get_text(all->map.entries[i].value, "version", NULL);
-        if (version)
-            texts_file_under(found, all->map.entries[i].key->str, str_of(version));
+/* `scope` is empty, or as in "@types". */
+static int read_scope(struct value *found, const char *root, const char *scope, struct error *err) {
+    struct arena *arena = found->map.arena;
+    const struct value *names = tree_names(arena, tree_join(arena, root, scope), err);
+    if (!names)
+        return err->code == ENOENT ? 0 : -1;
+    for (size_t i = 0; i < names->list.len; i++) {
+        const char *name = texts_at(names, i);
+        if (*name == '@' && !*scope && read_scope(found, root, name, err) < 0)
+            return -1;
+        if (*name != '@' && *name != '.')
+            read_package(found, root, tree_join(arena, scope, name));
     }
     return 0;
+}
+
+/* `npm ls` takes most of a second, so npm is only asked where the global packages are. */
+static int npm_list(struct function_context *ctx, const struct langpkg_options *options,
+                    struct value *found, struct error *err) {
+    const char *root = options->location ? tree_join(ctx->arena, options->location, "node_modules")
+                                         : program_output(npm_program(ctx, options, "root"), err);
+    if (root && strstr(root, "/***"))
+        return error_set(err, "npm takes a part of %s for a secret, and hides it", root);
+    return root ? read_scope(found, root, "", err) : -1;
 }
 
 static struct langpkg_wish npm_wish(struct arena *arena, const char *text,
@@ -72,8 +96,7 @@ static struct program *npm_remover(struct function_context *ctx,
 const struct langpkg_manager langpkg_npm = {
     .name = "npm",
     .npm_ranges = true,
-    .lister = npm_lister,
-    .read = npm_read,
+    .list = npm_list,
     .wish = npm_wish,
     .installer = npm_installer,
     .remover = npm_remover,

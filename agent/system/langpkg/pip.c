@@ -55,35 +55,50 @@ static void set_variable(struct program *pip, const char *name, const char *valu
         program_set_env(pip, name, value);
 }
 
+/* Prints what `pip list` does in a sixth of the time, most of which pip needs to start. The first
+ * package of a name on the path hides the others. Before Python 3.8, it leaves the work to pip. */
+#define QUICK_LIST                                                                                 \
+    "import sys\n"                                                                                 \
+    "sys.path[:] = filter(None, sys.path)\n"                                                       \
+    "if sys.version_info < (3, 8):\n"                                                              \
+    "    import runpy\n"                                                                           \
+    "    runpy.run_module('pip', run_name='__main__')\n"                                           \
+    "import importlib.metadata, json, re\n"                                                        \
+    "found = {}\n"                                                                                 \
+    "for about in (each.metadata for each in importlib.metadata.distributions()):\n"               \
+    "    if about and about.get('Name') and about.get('Version'):\n"                               \
+    "        entry = {'name': about['Name'], 'version': about['Version']}\n"                       \
+    "        found.setdefault(re.sub('[-_.]+', '-', about['Name']).lower(), entry)\n"              \
+    "print(json.dumps([found[name] for name in sorted(found)]))\n"
+
+/* If the program is a Python, it runs `script` in place of pip, unless that is NULL. */
 static struct program *pip_program(struct function_context *ctx,
-                                   const struct langpkg_options *options, const char *verb) {
+                                   const struct langpkg_options *options, const char *verb,
+                                   const char *script) {
     const char *path = options->location;
     if (!path)
         path = program_exists("pip3") ? "pip3" : "pip";
     else if (tree_is_folder(path))
         path = arena_printf(ctx->arena, "%s/bin/python", path);
-    const char *slash = strrchr(path, '/');
     struct program *pip = langpkg_program(ctx, path, options);
-    if (str_starts_with(str_of(slash ? slash + 1 : path), STR("python")))
-        program_add(pip, "-m", "pip", NULL);
+    if (str_starts_with(str_of(tree_basename(path)), STR("python")))
+        program_add(pip, script ? "-c" : "-m", script ? script : "pip", NULL);
     program_add(pip, verb, "--disable-pip-version-check", NULL);
     program_add_option(pip, "--timeout", options->pip.timeout);
     set_variable(pip, "PIP_PROXY", options->proxy);
     return pip;
 }
 
-static struct program *pip_lister(struct function_context *ctx,
-                                  const struct langpkg_options *options) {
-    struct program *pip = pip_program(ctx, options, "list");
+static int pip_list(struct function_context *ctx, const struct langpkg_options *options,
+                    struct value *found, struct error *err) {
+    struct program *pip =
+        pip_program(ctx, options, "list", options->pip.target ? NULL : QUICK_LIST);
     program_add(pip, "--format=json", NULL);
     program_add_option(pip, "--path", options->pip.target);
-    return pip;
-}
-
-static int pip_read(const struct program *lister, struct value *found, struct error *err) {
-    if (lister->result.retcode)
-        return program_failure(lister, err);
-    const struct value *all = json_parse(found->map.arena, lister->result.out->str, err);
+    const char *printed = program_output(pip, err);
+    if (!printed)
+        return -1;
+    const struct value *all = json_parse(ctx->arena, str_of(printed), err);
     if (!value_is(all, VALUE_LIST))
         return error_set(err, "pip did not list its packages as JSON");
     for (size_t i = 0; i < all->list.len; i++)
@@ -139,7 +154,7 @@ static void add_sources(struct program *pip, const struct langpkg_options *optio
 
 static struct program *pip_installer(struct function_context *ctx,
                                      const struct langpkg_options *options, struct error *err) {
-    struct program *pip = pip_program(ctx, options, "install");
+    struct program *pip = pip_program(ctx, options, "install", NULL);
     add_sources(pip, options);
     program_add_if(pip, options->upgrade, "--upgrade");
     program_add_if(pip, options->force, "--force-reinstall");
@@ -163,7 +178,7 @@ static struct program *pip_installer(struct function_context *ctx,
 
 static struct program *pip_remover(struct function_context *ctx,
                                    const struct langpkg_options *options) {
-    struct program *pip = pip_program(ctx, options, "uninstall");
+    struct program *pip = pip_program(ctx, options, "uninstall", NULL);
     program_add(pip, "--yes", NULL);
     program_add_option(pip, "--log", options->pip.log);
     return pip;
@@ -172,8 +187,7 @@ static struct program *pip_remover(struct function_context *ctx,
 const struct langpkg_manager langpkg_pip = {
     .name = "pip",
     .ignores_spelling = true,
-    .lister = pip_lister,
-    .read = pip_read,
+    .list = pip_list,
     .wish = pip_wish,
     .installer = pip_installer,
     .remover = pip_remover,
