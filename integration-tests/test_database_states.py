@@ -103,6 +103,27 @@ def postgres_privileges(resources, psql):
     assert "TRUNCATE" in refused(object_name="a", privileges="USAGE")
 
 
+def postgres_functions(local, psql):
+    def call(function, *words):
+        return local.salt_call(f"postgres.{function}", *words)
+
+    assert call("group_create", "team").code == 0
+    assert local.call("postgres.user_create", "eve", "rolepassword=one", "groups=team") is True
+    assert "exists already" in call("user_create", "eve", "rolepassword=two").text
+    assert psql("SELECT pg_has_role('team', 'member')", user="eve", password="one") == "t"
+    assert "createdb" in call("user_update", "eve", "rolepassword=two", "creatdb=True").text
+    assert psql("SELECT 1", user="eve", password="one") == "1"
+    assert call("group_update", "eve", "createdb=True").code == 0
+    assert call("db_create", "notes", "user=eve", "password=one").code == 0
+    assert call("db_alter", "notes", "owner=team").code == 0
+    assert psql("SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = 'notes'") == "team"
+    assert call("user_update", "eve", "rolepassword=False").code == 0
+    assert psql("SELECT 1", user="eve", password="one") == ""
+    for function, name in [("db", "notes"), ("user", "eve"), ("group", "team")]:
+        assert call(f"{function}_remove", name).code == 0
+    assert "does not exist" in call("user_update", "eve").text
+
+
 def test_postgres(resources, local, psql):
     # An earlier state may yet start the server.
     assert resources.run("postgres_user.present", "a", True, db_port=1)["result"] is None
@@ -110,6 +131,7 @@ def test_postgres(resources, local, psql):
     postgres_roles(resources, psql)
     postgres_objects(resources, psql)
     postgres_privileges(resources, psql)
+    postgres_functions(local, psql)
 
     rows = local.call("postgres.psql_query", "SELECT 1 AS a, true AS b, NULL AS c, 'x' AS d;")
     assert rows == [{"a": "1", "b": "t", "c": "", "d": "x"}]

@@ -9,19 +9,8 @@ struct postgres_args {
     bool write;
 };
 
-#define CONNECTION(name, ...) ARG_AS(name, struct postgres_connection, __VA_ARGS__)
-static const struct arg_spec connection_spec[] = {
-    CONNECTION("user", user, ARG_TEXT, "The role to connect as."),
-    CONNECTION("host", host, ARG_TEXT, "The server, or the folder of its socket."),
-    CONNECTION("port", port, ARG_TEXT, "Its port."),
-    CONNECTION("maintenance_db", database, ARG_TEXT, "The database to connect to."),
-    CONNECTION("password", password, ARG_TEXT, "The role's password."),
-    CONNECTION("runas", runas, ARG_TEXT, "The account to run psql as: on a socket, postgres."),
-    {0},
-};
-
 #define TEXT(name, doc) ARG_AS(name, struct postgres_args, text, ARG_TEXT, doc, .required = true)
-#define SERVER ARG_INCLUDE(struct postgres_args, connection, connection_spec)
+#define SERVER ARG_INCLUDE(struct postgres_args, connection, postgres_connection_spec)
 static const struct arg_spec name_spec[] = {TEXT("name", "Its name."), SERVER, {0}};
 static const struct arg_spec query_spec[] = {
     TEXT("query", "A SELECT, or a change with RETURNING."),
@@ -48,21 +37,19 @@ static struct value *postgres_query(struct function_context *ctx, const void *ra
 }
 
 static struct value *exists(struct function_context *ctx, const struct postgres_args *args,
-                            const char *among, struct error *err) {
-    const char *select = arena_printf(ctx->arena, "SELECT 1 FROM %s = %s", among,
-                                      postgres_text(ctx->arena, args->text));
-    const struct value *rows = postgres_select(ctx, &args->connection, select, err);
-    return rows ? value_bool(ctx->arena, rows->list.len) : NULL;
+                            const struct postgres_kind *kind, struct error *err) {
+    int found = postgres_exists(ctx, &args->connection, kind, args->text, err);
+    return found < 0 ? NULL : value_bool(ctx->arena, found);
 }
 
 static struct value *postgres_db_exists(struct function_context *ctx, const void *args,
                                         struct error *err) {
-    return exists(ctx, args, "pg_database WHERE datname", err);
+    return exists(ctx, args, &postgres_database, err);
 }
 
 static struct value *postgres_user_exists(struct function_context *ctx, const void *args,
                                           struct error *err) {
-    return exists(ctx, args, "pg_roles WHERE rolname", err);
+    return exists(ctx, args, &postgres_role, err);
 }
 
 static struct value *postgres_version(struct function_context *ctx, const void *args,
@@ -76,6 +63,7 @@ const struct function_def postgres_functions[] = {
     {"postgres.psql_query", postgres_query, query_spec,
      .doc = "Return the rows of a query, each as a map of texts."},
     {"postgres.user_exists", postgres_user_exists, name_spec, .doc = "Tell whether a role exists."},
-    {"postgres.version", postgres_version, connection_spec, .doc = "Return the server's version."},
+    {"postgres.version", postgres_version, postgres_connection_spec,
+     .doc = "Return the server's version."},
     {0},
 };

@@ -57,6 +57,7 @@
     X(pkg) \
     X(pkg_repo) \
     X(postgres) \
+    X(postgres_edit) \
     X(power) \
     X(ps) \
     X(ps_memory) \

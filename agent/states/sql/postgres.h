@@ -11,11 +11,6 @@ int postgres_state_find(struct state *state, const struct postgres_connection *c
                         const struct value **row, struct error *err, const char *format, ...)
     PRINTF_LIKE(5, 6);
 
-/* A kind of object: its word in SQL, and the catalog and column that hold its name. */
-struct postgres_kind {
-    const char *word, *catalog, *column;
-};
-
 /* The whole `inspect` of an absent state. `manner` ends the DROP statement. */
 int postgres_state_absent(struct state *state, const struct postgres_connection *connection,
-                          struct postgres_kind kind, const char *manner, struct error *err);
+                          const struct postgres_kind *kind, const char *manner, struct error *err);

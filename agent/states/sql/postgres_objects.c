@@ -27,18 +27,16 @@ int postgres_state_find(struct state *state, const struct postgres_connection *c
 }
 
 int postgres_state_absent(struct state *state, const struct postgres_connection *connection,
-                          struct postgres_kind kind, const char *manner, struct error *err) {
-    const struct value *row;
-    if (postgres_state_find(state, connection, &row, err, "SELECT 1 FROM %s WHERE %s = %s",
-                            kind.catalog, kind.column,
-                            postgres_text(state->arena, state->name)) < 0)
+                          const struct postgres_kind *kind, const char *manner, struct error *err) {
+    int exists = postgres_exists(state->ctx, connection, kind, state->name, err);
+    if (exists < 0)
         return ensure_later(state, err);
     struct work *work = ensure_begin(state);
-    if (row)
-        postgres_plan(work, connection, "DROP %s %s %s", kind.word,
+    if (exists)
+        postgres_plan(work, connection, "DROP %s %s %s", kind->word,
                       postgres_name(state->arena, state->name), manner);
     work_note_text(work, state->name, "Absent");
-    return ensure_verdict(state, "The %s %s", kind.word, state->name);
+    return ensure_verdict(state, "The %s %s", kind->word, state->name);
 }
 
 struct object_args {
@@ -158,13 +156,11 @@ static int database_inspect(struct state *state, const void *raw, struct error *
 
 static int schema_inspect(struct state *state, const void *raw, struct error *err) {
     const struct object_args *args = raw;
-    const struct value *row;
-    if (postgres_state_find(state, &args->connection, &row, err,
-                            "SELECT 1 FROM pg_namespace WHERE nspname = %s",
-                            postgres_text(state->arena, state->name)) < 0)
+    int exists = postgres_exists(state->ctx, &args->connection, &postgres_schema, state->name, err);
+    if (exists < 0)
         return ensure_later(state, err);
     struct work *work = ensure_begin(state);
-    if (!row)
+    if (!exists)
         postgres_plan(work, &args->connection, "CREATE%s%s",
                       with_name(state, "SCHEMA", state->name),
                       with_name(state, "AUTHORIZATION", args->owner));
@@ -244,24 +240,20 @@ static int extension_inspect(struct state *state, const void *raw, struct error 
 }
 
 static int no_database_inspect(struct state *state, const void *args, struct error *err) {
-    return postgres_state_absent(
-        state, args, (struct postgres_kind){"database", "pg_database", "datname"}, "", err);
+    return postgres_state_absent(state, args, &postgres_database, "", err);
 }
 
 static int no_schema_inspect(struct state *state, const void *args, struct error *err) {
-    return postgres_state_absent(
-        state, args, (struct postgres_kind){"schema", "pg_namespace", "nspname"}, "", err);
+    return postgres_state_absent(state, args, &postgres_schema, "", err);
 }
 
 static int no_tablespace_inspect(struct state *state, const void *args, struct error *err) {
-    return postgres_state_absent(
-        state, args, (struct postgres_kind){"tablespace", "pg_tablespace", "spcname"}, "", err);
+    return postgres_state_absent(state, args, &postgres_tablespace, "", err);
 }
 
 static int no_extension_inspect(struct state *state, const void *raw, struct error *err) {
     const struct object_args *args = raw;
-    return postgres_state_absent(state, &args->connection,
-                                 (struct postgres_kind){"extension", "pg_extension", "extname"},
+    return postgres_state_absent(state, &args->connection, &postgres_extension,
                                  args->cascade ? "CASCADE" : "", err);
 }
 

@@ -157,8 +157,7 @@ static int group_inspect(struct state *state, const void *args, struct error *er
 }
 
 static int absent_inspect(struct state *state, const void *args, struct error *err) {
-    return postgres_state_absent(state, args, (struct postgres_kind){"role", "pg_roles", "rolname"},
-                                 "", err);
+    return postgres_state_absent(state, args, &postgres_role, "", err);
 }
 
 const struct state_def postgres_role_states[] = {

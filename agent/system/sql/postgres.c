@@ -13,6 +13,23 @@ enum {
     KEY_BYTES = crypto_auth_hmacsha256_BYTES,
 };
 
+#define CONNECTION(name, ...) ARG_AS(name, struct postgres_connection, __VA_ARGS__)
+const struct arg_spec postgres_connection_spec[] = {
+    CONNECTION("user", user, ARG_TEXT, "The role to connect as."),
+    CONNECTION("host", host, ARG_TEXT, "The server, or the folder of its socket."),
+    CONNECTION("port", port, ARG_TEXT, "Its port."),
+    CONNECTION("maintenance_db", database, ARG_TEXT, "The database to connect to."),
+    CONNECTION("password", password, ARG_TEXT, "The role's password."),
+    CONNECTION("runas", runas, ARG_TEXT, "The account to run psql as: on a socket, postgres."),
+    {0},
+};
+
+const struct postgres_kind postgres_role = {"role", "pg_roles", "rolname"},
+                           postgres_database = {"database", "pg_database", "datname"},
+                           postgres_schema = {"schema", "pg_namespace", "nspname"},
+                           postgres_tablespace = {"tablespace", "pg_tablespace", "spcname"},
+                           postgres_extension = {"extension", "pg_extension", "extname"};
+
 const char *postgres_name(struct arena *arena, const char *name) {
     return name ? sql_quote(arena, name, '"', "\"") : NULL;
 }
@@ -69,6 +86,14 @@ struct value *postgres_select(struct function_context *ctx,
     if (rows && rows->type != VALUE_LIST)
         error_format(err, 0, "psql did not print a list of rows");
     return value_is(rows, VALUE_LIST) ? rows : NULL;
+}
+
+int postgres_exists(struct function_context *ctx, const struct postgres_connection *connection,
+                    const struct postgres_kind *kind, const char *name, struct error *err) {
+    const char *select = arena_printf(ctx->arena, "SELECT 1 FROM %s WHERE %s = %s", kind->catalog,
+                                      kind->column, postgres_text(ctx->arena, name));
+    const struct value *rows = postgres_select(ctx, connection, select, err);
+    return rows ? rows->list.len > 0 : -1;
 }
 
 struct statement {

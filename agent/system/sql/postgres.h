@@ -6,6 +6,15 @@
 struct postgres_connection {
     const char *runas, *database, *host, *port, *user, *password;
 };
+/* Its rows for an execution function. States have other names for them. */
+extern const struct arg_spec postgres_connection_spec[];
+
+/* A kind of object: its word in SQL, and the catalog and column that hold its name. */
+struct postgres_kind {
+    const char *word, *catalog, *column;
+};
+extern const struct postgres_kind postgres_role, postgres_database, postgres_schema,
+    postgres_tablespace, postgres_extension;
 
 /* A name and a text, quoted for SQL. Both give NULL for NULL. */
 const char *postgres_name(struct arena *arena, const char *name);
@@ -18,6 +27,9 @@ const char *postgres_run(struct function_context *ctx, const struct postgres_con
 struct value *postgres_select(struct function_context *ctx,
                               const struct postgres_connection *connection, const char *select,
                               struct error *err);
+/* 1, 0 or -1. */
+int postgres_exists(struct function_context *ctx, const struct postgres_connection *connection,
+                    const struct postgres_kind *kind, const char *name, struct error *err);
 /* Adds a statement to `work`. `connection` must last as long as the job. */
 void postgres_plan(struct work *work, const struct postgres_connection *connection,
                    const char *format, ...) PRINTF_LIKE(3, 4);
