@@ -97,11 +97,36 @@ def test_apt_lines(resources, local, apt):
     stand_in(
         "add-apt-repository",
         f"""[[ $2 == --remove ]] && exec rm {PARTS}/p.sources
-        echo "URIs: https://ppa.launchpadcontent.net/${{2#ppa:}}/ubuntu/" >{PARTS}/p.sources""",
+        printf '%s\\n' 'Types: deb' "URIs: https://ppa.launchpadcontent.net/${{2#ppa:}}/ubuntu/" \\
+            'Suites: s' 'Components: main' >{PARTS}/p.sources""",
     )
     local.configure(grains={"os": "Ubuntu"})
     assert converge("managed", "x", ppa="o/n") == {"repo": "ppa:o/n"}
     converge("absent", "ppa:o/n")
+
+
+@pytest.mark.sandboxed
+def test_apt_stanzas_are_read_and_left_alone(resources, local, apt):
+    file = PARTS / "a.sources"
+    text = (
+        "Types: deb deb-src\nuris: http://a.test/\n# Suites: old\nSuites: s\n t\n"
+        "Components: main extra\nSigned-By: /etc/passwd\n\n\n"
+        "Enabled: no\nTypes: deb\nURIs: http://b.test\nSuites: ./\n"
+        "Signed-By:\n -----BEGIN PGP PUBLIC KEY BLOCK-----\n .\n Types: none"
+    )
+    file.write_text(text, newline="\r\n")
+    listed = local.call("pkg.list_repos")
+    assert [repo["line"] for repo in listed["http://b.test"]] == ["# deb http://b.test ./"]
+    assert len(listed["http://a.test/"]) == 4
+    line = "deb http://a.test t extra"
+    assert local.call("pkg.get_repo", line)["signedby"] == "/etc/passwd"
+    resources.unchanged("pkgrepo.managed", line)
+    resources.unchanged("pkgrepo.absent", "deb http://b.test ./")
+    assert str(file) in resources.refused("pkgrepo.absent", line)
+    assert str(file) in resources.refused("pkgrepo.managed", line, enabled=False)
+    assert ".list" in resources.refused("pkgrepo.managed", "deb http://c.test ./", file=file)
+    resources.converge("pkgrepo.managed", "deb http://b.test ./", refresh=False)
+    assert (file.read_text(), MAIN.read_text()) == (text, "deb http://b.test ./\n")
 
 
 def test_dnf_sections(resources, local, tmp_path):

@@ -28,9 +28,7 @@ bool apt_source_parse(struct arena *arena, struct str line, struct apt_source *s
         !(str_is(type, "deb") || str_is(type, "deb-src")))
         return false;
     *source = (struct apt_source){disabled, arena_str(arena, type).data,
-
                                   .comment = arena_str(arena, comment).data,
-
                                   .options = value_list(arena)};
     rest = str_trim(rest);
     if (str_starts_with(rest, STR("[")) && str_next_field(&rest, ']', &options))
@@ -76,9 +74,7 @@ static bool same_set(struct arena *arena, const struct value *a, const struct va
 
 bool apt_source_equal(struct arena *arena, const struct apt_source *a, const struct apt_source *b) {
     return apt_source_overlaps(arena, a, b) && a->disabled == b->disabled &&
-           same_set(arena, a->comps, b->comps) &&
-
-           same_set(arena, a->options, b->options);
+           same_set(arena, a->comps, b->comps) && same_set(arena, a->options, b->options);
 }
 
 struct value *apt_source_describe(struct arena *arena, const struct apt_source *source,

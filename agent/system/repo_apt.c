@@ -1,12 +1,20 @@
-/* apt's repositories. Only the lines concerned are changed. */
+/* apt's repositories. Only the lines concerned are changed, and .sources files are only read. */
 #include "agent/system/apt_source.h"
+#include "agent/system/apt_stanzas.h"
 #include "agent/system/repo.h"
 #include "agent/system/texts.h"
 
 #define MAIN_LIST "/etc/apt/sources.list"
 #define PARTS "/etc/apt/sources.list.d"
+#define STANZAS_SUFFIX ".sources"
 
-/* Steps through the repositories of all files. */
+enum form {
+    LINES,
+    STANZAS,
+    FORMS
+};
+
+/* Steps through the repositories in all files of one form. */
 struct cursor {
     struct repo_files files;
     size_t file_index, next_line;
@@ -15,9 +23,15 @@ struct cursor {
     struct apt_source source;
 };
 
-static int start(struct arena *arena, struct cursor *at, struct error *err) {
+static int start(struct arena *arena, enum form form, struct cursor *at, struct error *err) {
     *at = (struct cursor){0};
-    return repo_load_files(arena, MAIN_LIST, PARTS, ".list", &at->files, err);
+    if (form == LINES)
+        return repo_load_files(arena, MAIN_LIST, PARTS, ".list", &at->files, err);
+    if (repo_load_files(arena, NULL, PARTS, STANZAS_SUFFIX, &at->files, err) < 0)
+        return -1;
+    for (size_t i = 0; i < at->files.len; i++)
+        at->files.items[i].lines = apt_stanzas_as_lines(arena, &at->files.items[i]);
+    return 0;
 }
 
 static bool advance(struct arena *arena, struct cursor *at) {
@@ -40,14 +54,16 @@ static struct value *describe(struct arena *arena, const struct cursor *at) {
 
 static struct value *list(struct function_context *ctx, UNUSED const struct repo_request *request,
                           struct error *err) {
-    struct cursor at;
-    if (start(ctx->arena, &at, err) < 0)
-        return NULL;
     struct value *all = value_map(ctx->arena);
-    while (advance(ctx->arena, &at)) {
-        if (!value_get(all, at.source.uri))
-            value_set(all, at.source.uri, value_list(ctx->arena));
-        value_append(value_get(all, at.source.uri), describe(ctx->arena, &at));
+    struct cursor at;
+    for (enum form form = LINES; form < FORMS; form++) {
+        if (start(ctx->arena, form, &at, err) < 0)
+            return NULL;
+        while (advance(ctx->arena, &at)) {
+            if (!value_get(all, at.source.uri))
+                value_set(all, at.source.uri, value_list(ctx->arena));
+            value_append(value_get(all, at.source.uri), describe(ctx->arena, &at));
+        }
     }
     return all;
 }
@@ -75,9 +91,9 @@ static int read_request(struct arena *arena, const struct repo_request *request,
 }
 
 /* Leaves `at` on the line that is most like `wanted`, or with no `file`. */
-static int find(struct arena *arena, const struct apt_source *wanted, struct cursor *at,
-                struct error *err) {
-    if (start(arena, at, err) < 0)
+static int find(struct arena *arena, enum form form, const struct apt_source *wanted,
+                struct cursor *at, struct error *err) {
+    if (start(arena, form, at, err) < 0)
         return -1;
     int best = 0;
     for (struct cursor next = *at; advance(arena, &next);) {
@@ -92,6 +108,21 @@ static int find(struct arena *arena, const struct apt_source *wanted, struct cur
     return 0;
 }
 
+/* 1 if an enabled stanza has all that `wanted` says, else 0. Fails if one has what is to go. */
+static int consult_stanzas(struct arena *arena, const struct apt_source *wanted, bool is_to_go,
+                           struct error *err) {
+    struct cursor at;
+    if (find(arena, STANZAS, wanted, &at, err) < 0)
+        return -1;
+    if (!at.file || at.source.disabled)
+        return 0;
+    if (is_to_go)
+        return error_set(err, "%s has this repository, and only a file state can edit that",
+                         at.file->path);
+    return !texts_without(arena, wanted->comps, at.source.comps)->list.len &&
+           !texts_without(arena, wanted->options, at.source.options)->list.len;
+}
+
 /* Elsewhere than on Ubuntu and its kin, a formula's `ppa` is passed over for its line. */
 static const char *ppa_of(const struct function_context *ctx, const struct repo_request *request) {
     const struct value *os = value_get(ctx->grains, "os");
@@ -102,20 +133,17 @@ static const char *ppa_of(const struct function_context *ctx, const struct repo_
     return name == request->repo ? NULL : name;
 }
 
-/* add-apt-repository writes .list files or, of late, .sources files. Returns 1, 0 or -1. */
+/* Returns 1, 0 or -1. */
 static int has_ppa(struct arena *arena, const char *ppa, struct error *err) {
-    static const char *const suffixes[] = {".list", ".sources"};
     const char *path = arena_printf(arena, ".net/%s/ubuntu", ppa);
-    struct repo_files files;
-    for (size_t kind = 0; kind < COUNT_OF(suffixes); kind++) {
-        if (repo_load_files(arena, MAIN_LIST, PARTS, suffixes[kind], &files, err) < 0)
+    struct cursor at;
+    for (enum form form = LINES; form < FORMS; form++) {
+        if (start(arena, form, &at, err) < 0)
             return -1;
-        for (size_t i = 0; i < files.len; i++)
-            for (size_t j = 0; j < files.items[i].lines->list.len; j++) {
-                const char *line = texts_at(files.items[i].lines, j);
-                if (*line != '#' && strstr(line, "ppa.launchpad") && strstr(line, path))
-                    return 1;
-            }
+        while (advance(arena, &at))
+            if (!at.source.disabled && strstr(at.source.uri, "ppa.launchpad") &&
+                strstr(at.source.uri, path))
+                return 1;
     }
     return 0;
 }
@@ -148,7 +176,8 @@ static struct value *get(struct function_context *ctx, const struct repo_request
     struct apt_source wanted;
     struct cursor at;
     if (read_request(ctx->arena, request, &wanted, err) < 0 ||
-        find(ctx->arena, &wanted, &at, err) < 0)
+        find(ctx->arena, LINES, &wanted, &at, err) < 0 ||
+        (!at.file && find(ctx->arena, STANZAS, &wanted, &at, err) < 0))
         return NULL;
     return at.file ? describe(ctx->arena, &at) : value_map(ctx->arena);
 }
@@ -171,6 +200,13 @@ static int write_line(struct work *work, const struct repo_request *request, str
     return 0;
 }
 
+static int check_file(const struct repo_request *request, struct error *err) {
+    if (request->file && str_ends_with(str_of(request->file), STR(STANZAS_SUFFIX)))
+        return error_set(err, "apt would not understand a line in %s: use a .list file",
+                         request->file);
+    return request->clean_file && !request->file ? error_set(err, "clean_file needs a file") : 0;
+}
+
 static int set(struct work *work, const struct repo_request *request, struct error *err) {
     struct arena *arena = work->ctx->arena;
     const char *ppa = ppa_of(work->ctx, request);
@@ -180,15 +216,17 @@ static int set(struct work *work, const struct repo_request *request, struct err
     }
     struct apt_source wanted;
     struct cursor at;
-    if (request->clean_file && !request->file)
-        return error_set(err, "clean_file needs a file");
-    if (read_request(arena, request, &wanted, err) < 0 || find(arena, &wanted, &at, err) < 0)
+    if (check_file(request, err) < 0 || read_request(arena, request, &wanted, err) < 0 ||
+        find(arena, LINES, &wanted, &at, err) < 0)
+        return -1;
+    int is_stanza = consult_stanzas(arena, &wanted, wanted.disabled, err);
+    if (is_stanza < 0)
         return -1;
     if (at.file && !*wanted.comment)
         wanted.comment = at.source.comment;
-    bool changes =
-        !at.file || !apt_source_equal(arena, &at.source, &wanted) ||
-        !str_equal(str_trim(str_of(at.source.comment)), str_trim(str_of(wanted.comment)));
+    bool changes = !is_stanza && (!at.file || !apt_source_equal(arena, &at.source, &wanted) ||
+                                  !str_equal(str_trim(str_of(at.source.comment)),
+                                             str_trim(str_of(wanted.comment))));
     const char *signer = apt_source_option(&wanted, "signed-by=");
     const char *keyring = *signer == '/' ? signer : NULL;
     const char *line = apt_source_format(arena, &wanted);
@@ -196,7 +234,7 @@ static int set(struct work *work, const struct repo_request *request, struct err
     if (repo_trust_key(work, request, keyring, changes, err) < 0 ||
         (changes && write_line(work, request, &at, line, err) < 0))
         return -1;
-    if (!at.file)
+    if (changes && !at.file)
         work_note_text(work, "repo", request->repo);
     else if (changes)
         repo_note_differences(work, apt_source_describe(arena, &at.source, old_line),
@@ -235,7 +273,8 @@ static int withdraw(struct work *work, const struct repo_request *request, struc
     if (!apt_source_parse(work->ctx->arena, str_of(request->repo), &gone))
         return 0;
     if (read_request(work->ctx->arena, request, &gone, err) < 0 ||
-        start(work->ctx->arena, &at, err) < 0)
+        consult_stanzas(work->ctx->arena, &gone, true, err) < 0 ||
+        start(work->ctx->arena, LINES, &at, err) < 0)
         return -1;
     for (size_t i = 0; i < at.files.len; i++)
         remove_from(work, &at.files.items[i], &gone);
