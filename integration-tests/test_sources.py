@@ -210,11 +210,33 @@ def test_a_password_reaches_the_server_and_no_message(fleet, node, repository):
         unsafe = node.salt_call("cp.list_master")
         node.configure(gitfs_insecure_auth=True)
         listed = node.salt_call("cp.list_master")
+        trace = fleet.folder / "commands"
+        node.env["GIT_TRACE"] = str(trace)
+        node.configure(gitfs_remotes=[f"http://ann:a%20$b%27@{place}"], gitfs_password="other")
+        by_url = node.salt_call("cp.list_master")
         server.shutdown()
     assert refused.code != 0
     assert SECRET not in refused.text
     assert "only with insecure_auth" in unsafe.text
-    assert listed.json == {"local": ["a"]}
+    assert listed.json == by_url.json == {"local": ["a"]}
+    assert place in trace.read_text()
+    assert "a%20" not in trace.read_text()
+
+
+def test_the_mirror_of_a_removed_remote_goes_in_time(node, repository):
+    old, files, pillar = (repository(name, {"top.sls": "{}"}) for name in ("old", "new", "pillar"))
+    node.configure(fileserver_backend=["gitfs"], gitfs_remotes=[str(old)])
+    node.call("cp.list_master")
+    (gone,) = node.folder.glob("**/mangrove-git/*")
+    node.configure(gitfs_remotes=[str(files)], ext_pillar=[{"git": [f"master {pillar}"]}])
+    node.call("pillar.items")
+    node.call("cp.list_master")
+    mirrors = set(gone.parent.iterdir())
+    assert len(mirrors) == 3
+    for mirror in mirrors:
+        os.utime(mirror, (0, 0))
+    node.call("cp.list_master")
+    assert set(gone.parent.iterdir()) == mirrors - {gone}
 
 
 def test_git_pillar_follows_the_environment_and_shares_mounted_files(node, repository):

@@ -1,10 +1,12 @@
 #include "agent/sources/mirror.h"
 
+#include "agent/fs/tree.h"
 #include "agent/sources/update.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/pack.h"
 #include "base/process.h"
+#include "conf/sources.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -28,7 +30,7 @@ const char *mirror_folder(struct arena *arena, const char *cachedir, const struc
     pack_value(&packed, layout);
     char hash[DIGEST_HEX_SIZE];
     digest_str(DIGEST_SHA256, buf_str(&packed), hash, &(struct error){0});
-    return arena_printf(arena, "%s/mangrove-git/%.24s", cachedir, hash);
+    return arena_printf(arena, "%s/" MIRROR_TOP "/%.24s", cachedir, hash);
 }
 
 const char *mirror_label(struct arena *arena, const struct value *remote) {
@@ -77,6 +79,17 @@ static const char *fetching_user(struct arena *arena, const struct conf *conf) {
     return conf->user ?: owner ? arena_printf(arena, "%s", owner->pw_name) : NULL;
 }
 
+static struct value *folders_in_use(struct arena *arena, const struct conf *conf) {
+    const struct value *lists[] = {sources_gitfs(arena, conf->settings),
+                                   sources_git_pillar(arena, conf->settings, NULL)};
+    struct value *names = value_list(arena);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (size_t k = 0; k < lists[i]->list.len; k++)
+            value_append(names, value_text(arena, tree_basename(mirror_folder(
+                                                      arena, "", lists[i]->list.items[k]))));
+    return names;
+}
+
 int mirror_fetch(const struct conf *conf, const struct value *remotes, bool background,
                  struct error *err) {
     if (!remotes->list.len)
@@ -85,6 +98,7 @@ int mirror_fetch(const struct conf *conf, const struct value *remotes, bool back
     struct value *order = value_map(arena);
     value_set(order, "remotes", value_copy(arena, remotes));
     value_set_text(order, "cachedir", conf->cachedir);
+    value_set(order, "in_use", folders_in_use(arena, conf));
     if (background) {
         value_set_text(order, "log_file", conf->log_file);
         value_set_int(order, "log_level", conf->log_level_logfile);
@@ -108,9 +122,10 @@ int mirror_worker_main(void) {
         !isatty(STDIN_FILENO) && file_read_fd(STDIN_FILENO, FILE_MAX_BYTES, &input, &err) == 0;
     const struct value *order = has_input ? unpack_value(arena, buf_str(&input), &err) : NULL;
     const struct value *remotes = value_get(order, "remotes");
+    const struct value *in_use = value_get(order, "in_use");
     const char *cachedir = value_get_text(order, "cachedir", NULL);
     const char *log_file = value_get_text(order, "log_file", NULL);
-    if (!value_is(remotes, VALUE_LIST) || !cachedir) {
+    if (!value_is(remotes, VALUE_LIST) || !value_is(in_use, VALUE_LIST) || !cachedir) {
         log_error("'mangrove git-worker' is for Mangrove to start");
         return 2;
     }
@@ -129,5 +144,7 @@ int mirror_worker_main(void) {
             fprintf(stderr, "%s\n", err.text);
         status = 1;
     }
+    if (update_drop_others(arena, cachedir, in_use, &err) < 0 && log_file)
+        log_warning("removing an unused git mirror: %s", err.text);
     return status;
 }

@@ -5,6 +5,7 @@
 #pragma once
 #include "conf/conf.h"
 
+#define MIRROR_TOP "mangrove-git" /* In the cachedir. */
 #define MIRROR_LIST "environments"
 #define MIRROR_PROBLEM "problem" /* Why the last fetch failed. */
 #define MIRROR_TREES "trees"
@@ -19,7 +20,8 @@ struct value *mirror_read(struct arena *arena, const char *cachedir, const struc
                           struct error *err);
 
 /* Has a `mangrove git-worker` fetch the list `remotes`, as the daemon's user. In the background it
- * logs its failures, passes over a remote that is being fetched, and is the caller's to reap. */
+ * logs its failures, passes over a remote that is being fetched, and is the caller's to reap. It
+ * also removes the mirrors of remotes that have left `conf`. */
 int mirror_fetch(const struct conf *conf, const struct value *remotes, bool background,
                  struct error *err);
 /* That worker. Returns the exit status. */

@@ -3,6 +3,7 @@
 #include "agent/fs/tree.h"
 #include "agent/sources/layout.h"
 #include "agent/sources/mirror.h"
+#include "agent/system/texts.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/pack.h"
@@ -33,7 +34,7 @@ enum {
 struct update {
     struct arena *arena;
     const struct value *remote;
-    const char *folder;
+    const char *folder, *url;
     struct value *settings; /* Each is "name=value", for git's -c. */
     struct str output;      /* Of the last command. */
     struct error *err;
@@ -70,13 +71,42 @@ static void configure(struct update *u, const char *setting) {
     value_append(u->settings, value_text(u->arena, setting));
 }
 
+/* Undoes the escapes of a part of a URL. */
+static const char *unescaped(struct arena *arena, struct str text) {
+    char *plain = arena_alloc(arena, text.len + 1);
+    for (size_t from = 0, to = 0; from < text.len; from++, to++)
+        if (text.data[from] == '%' && from + 2 < text.len &&
+            sodium_hex2bin((unsigned char *)plain + to, 1, text.data + from + 1, 2, NULL, NULL,
+                           NULL) == 0)
+            from += 2;
+        else
+            plain[to] = text.data[from];
+    return plain;
+}
+
+/* Moves the user and the password out of an HTTP URL, which ends up on command lines. */
+static void take_login(struct update *u, const char **user, const char **password) {
+    const char *bare = mirror_label(u->arena, u->remote), *start = strstr(u->url, "://");
+    size_t len = strlen(u->url) - strlen(bare);
+    if (!len || !str_starts_with(str_of(bare), STR("http")))
+        return;
+    struct str rest = str_bytes(start + strlen("://"), len - strlen("@")), name = rest;
+    str_next_field(&rest, ':', &name);
+    *user = unescaped(u->arena, name);
+    *password = rest.len ? unescaped(u->arena, rest) : *password;
+    /* With a user alone, it is for the machine's own credential helper to find the password. */
+    u->url = **password ? bare : u->url;
+}
+
 static int prepare_access(struct update *u) {
+    const char *user = value_get_text(u->remote, "user", "");
     const char *password = value_get_text(u->remote, "password", "");
     const char *key = value_get_text(u->remote, "privkey", "");
-    if (*password && str_starts_with(value_get(u->remote, "url")->str, STR("http://")) &&
+    if (*password && str_starts_with(str_of(u->url), STR("http://")) &&
         !value_truthy(value_get(u->remote, "insecure_auth")))
         return error_set(u->err, "a password is sent over plain HTTP only with insecure_auth");
-    setenv("MANGROVE_GIT_USER", value_get_text(u->remote, "user", ""), true);
+    take_login(u, &user, &password);
+    setenv("MANGROVE_GIT_USER", user, true);
     setenv("MANGROVE_GIT_PASSWORD", password, true);
     setenv("MANGROVE_GIT_KEY", key, true);
     if (*password) {
@@ -108,8 +138,8 @@ static int fetch(struct update *u) {
         return -1;
     if (prepare_access(u) < 0)
         return -1;
-    return GIT(u, "fetch", "--quiet", "--prune", "--", value_get_text(u->remote, "url", ""),
-               "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*");
+    return GIT(u, "fetch", "--quiet", "--prune", "--", u->url, "+refs/heads/*:refs/heads/*",
+               "+refs/tags/*:refs/tags/*");
 }
 
 /* Returns the checkout's name. A new one is left among the drafts. */
@@ -180,14 +210,18 @@ static int mark_in_use(struct update *u, const struct value *list) {
     return 0;
 }
 
+static bool is_long_unused(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_mtime < time(NULL) - GRACE_S;
+}
+
 /* One goes back among the drafts first, so that no half of it keeps its name. */
 static int remove_unused(struct update *u) {
     const char *trees = path_of(u, MIRROR_TREES), *doomed = path_of(u, "drafts/old");
     const struct value *names = tree_names(u->arena, trees, u->err);
     for (size_t i = 0; names && i < names->list.len; i++) {
         const char *path = tree_join(u->arena, trees, names->list.items[i]->str.data);
-        struct stat status;
-        if (stat(path, &status) == 0 && status.st_mtime < time(NULL) - GRACE_S &&
+        if (is_long_unused(path) &&
             (tree_move(path, doomed, u->err) < 0 || tree_remove(doomed, u->err) < 0))
             return -1;
     }
@@ -220,7 +254,11 @@ static int update_locked(struct update *u, const struct value *before) {
 
 int update_mirror(struct arena *arena, const char *cachedir, const struct value *remote, bool waits,
                   struct error *err) {
-    struct update u = {arena, remote, mirror_folder(arena, cachedir, remote), value_list(arena),
+    struct update u = {arena,
+                       remote,
+                       mirror_folder(arena, cachedir, remote),
+                       value_get_text(remote, "url", ""),
+                       value_list(arena),
                        .err = err};
     if (file_make_folder(cachedir, 0700, err) < 0 || file_make_folder(u.folder, 0700, err) < 0)
         return -1;
@@ -231,4 +269,22 @@ int update_mirror(struct arena *arena, const char *cachedir, const struct value 
         return tree_remove(path_of(&u, MIRROR_PROBLEM), err);
     file_replace(path_of(&u, MIRROR_PROBLEM), str_of(err->text), 0600, &(struct error){0});
     return -1;
+}
+
+/* Each fetch renews a folder's time. One loses its name first, so that no half of it is served. */
+int update_drop_others(struct arena *arena, const char *cachedir, const struct value *folders,
+                       struct error *err) {
+    const char *top = tree_join(arena, cachedir, MIRROR_TOP);
+    const struct value *names = tree_names(arena, top, err);
+    for (size_t i = 0; names && i < names->list.len; i++) {
+        const char *path = tree_join(arena, top, texts_at(names, i));
+        if (texts_have(folders, texts_at(names, i)) || !is_long_unused(path))
+            continue;
+        CLEANUP(closep) int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        const char *doomed = arena_printf(arena, "%s.old", path);
+        if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 &&
+            (tree_replace(path, doomed, err) < 0 || tree_remove(doomed, err) < 0))
+            return -1;
+    }
+    return names ? 0 : -1;
 }

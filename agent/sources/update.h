@@ -7,3 +7,6 @@
  * remote, it `waits` its turn or else does nothing. A failure leaves what is served as it was. */
 int update_mirror(struct arena *arena, const char *cachedir, const struct value *remote, bool waits,
                   struct error *err);
+/* Removes the mirrors that the list `folders` does not name, unless they were lately in use. */
+int update_drop_others(struct arena *arena, const char *cachedir, const struct value *folders,
+                       struct error *err);
