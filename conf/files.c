@@ -45,10 +45,11 @@ static void warn_ignored(struct reading *reading, const char *path, struct value
                     key->line, key->str.data, foreign_nearest(reading->kind, key->str));
 }
 
-/* An sdb profile, or a database's connection, which functions look up as templates do. */
+/* An sdb profile, a connection or a signing policy, which functions look up as templates do. */
 static bool is_for_a_module(const struct value_entry *entry) {
     return value_get(entry->value, "driver") || str_starts_with(entry->key->str, STR("mysql.")) ||
-           str_starts_with(entry->key->str, STR("postgres."));
+           str_starts_with(entry->key->str, STR("postgres.")) ||
+           value_is_text(entry->key, "x509_signing_policies");
 }
 
 static int check_entry(struct reading *reading, const char *path, struct value_entry *entry) {

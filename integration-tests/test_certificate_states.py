@@ -75,6 +75,32 @@ def test_certificates(resources, local, tmp_path):
     assert "private key" in resources.refused("x509.certificate_managed", web_key, **signed)
 
 
+def test_a_policy_signs_a_request(resources, local, tmp_path):
+    ca, ca_key, csr, web = (tmp_path / name for name in ("ca", "ca.key", "csr", "web"))
+    request = "openssl req -newkey ed25519 -noenc -utf8"
+    sh(f"{request} -x509 -keyout {ca_key} -subj /CN=CA -out {ca}")
+    policy = [{"minions": "*"}, {"signing_private_key": ca_key}, {"signing_cert": ca}, {"O": "Us"}]
+    local.configure(x509_signing_policies={"web": policy})
+    wanted = {"signing_policy": "web", "csr": csr, "O": "Them"}
+    assert resources.run("x509.certificate_managed", web, True, **wanted)["result"] is None
+    asks = "-addext subjectAltName=DNS:a.test,IP:10.0.0.1 -addext basicConstraints=CA:true"
+    sh(f"{request} -keyout {web}.key -subj /CN=wéb/O=Any {asks} -out {csr}")
+    changes = resources.converge("x509.certificate_managed", web, **wanted)
+    assert changes["Certificate"]["New"]["Subject"] == {"CN": "wéb", "O": "Us"}
+    sh(f"openssl verify -trusted {ca} -verify_hostname a.test -verify_ip 10.0.0.1 {web}")
+    shown = sh(f"openssl x509 -in {web} -noout -text -pubkey")
+    assert sh(f"openssl pkey -in {web}.key -pubout") in shown
+    assert "CA:TRUE" not in shown
+
+    refused = partial(resources.refused, "x509.certificate_managed", web)
+    assert "'other'" in refused(signing_policy="other")
+    assert "signing_private_key" in refused(csr=csr)
+    sh(f"{request} -keyout {web}.key -subj /DC=a/DC=b -out {csr}")
+    assert "more than once" in refused(**wanted)
+    local.configure(x509_signing_policies={"web": [*policy, {"days_vaild": 1}]})
+    assert "days_valid" in refused(**wanted)
+
+
 @pytest.mark.sandboxed
 def test_acme(resources, local, tmp_path, monkeypatch):
     programs = StandIns(tmp_path, monkeypatch)

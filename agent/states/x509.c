@@ -2,8 +2,10 @@
 #include "agent/system/x509.h"
 #include "agent/states/file/place.h"
 #include "agent/system/texts.h"
+#include "base/merge.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <strings.h>
 
 /* Each is an argument, with its place in `subject` or `extensions` below. */
@@ -13,9 +15,10 @@
     X(keyUsage)                                                                                    \
     X(extendedKeyUsage)                                                                            \
     X(subjectKeyIdentifier)                                                                        \
-    X(authorityKeyIdentifier) X(issuerAltName) X(authorityInfoAccess) X(subjectAltName)            \
-        X(crlDistributionPoints) X(certificatePolicies) X(nameConstraints) X(nsComment)            \
-            X(nsCertType)
+    X(authorityKeyIdentifier)                                                                      \
+    X(issuerAltName)                                                                               \
+    X(authorityInfoAccess) X(subjectAltName) X(crlDistributionPoints) X(certificatePolicies)       \
+        X(nameConstraints) X(nsComment) X(nsCertType)
 
 #define AS_INDEX(name) AT_##name,
 #define AS_TEXT(name) #name,
@@ -45,13 +48,18 @@ static const struct arg_spec file_spec[] = {
 
 struct x509_args {
     struct file_args file;
-    const char *text, *encoding;
+    const char *text, *encoding, *policy, *csr;
     struct x509_key_spec key;
     bool renew, overwrite;
     struct x509_request request;
     const char *subject[PART_COUNT];
     struct arg_texts extensions[EXTENSION_COUNT], append_certs;
     int64_t days_remaining;
+    const struct value *asked_subject; /* That of the csr. */
+};
+
+struct policy {
+    struct value *arguments;
 };
 
 #define AS(name, ...) ARG_AS(name, struct x509_args, __VA_ARGS__)
@@ -81,15 +89,16 @@ static const struct arg_spec key_spec[] = {
 
 static const struct arg_spec certificate_spec[] = {
     ARG_REFUSE("ca_server"),
-    ARG_REFUSE("signing_policy"),
-    ARG_REFUSE("csr"),
     ARG_REFUSE("managed_private_key"),
     ARG_REFUSE("subject"),
     ARG_REFUSE("not_before"),
     ARG_REFUSE("not_after"),
     ARG_REFUSE("serial_number"),
-    AS("signing_private_key", request.signing_key, ARG_TEXT, "The key that signs: a file, or PEM.",
-       .required = true),
+    AS("signing_private_key", request.signing_key, ARG_TEXT, "The key that signs: a file, or PEM."),
+    AS("signing_policy", policy, ARG_TEXT,
+       "An entry of `x509_signing_policies`, whose arguments win."),
+    AS("csr", csr, ARG_TEXT,
+       "A request that gives the key, and by default the subject and subjectAltName."),
     AS("signing_private_key_passphrase", request.signing_passphrase, ARG_TEXT, "Its passphrase."),
     AS("signing_cert", request.signing_cert, ARG_TEXT, "Its certificate, unless that is this one."),
     AS("public_key", request.public_key, ARG_TEXT, "The key to certify, or its private half.",
@@ -203,6 +212,8 @@ static const char *subject_of(struct arena *arena, const struct x509_args *args,
     struct value *parts = value_map(arena);
     for (size_t i = 0; old && i < old->map.len; i++)
         value_put(parts, old->map.entries[i].key, value_null(arena));
+    if (args->asked_subject)
+        merge_shallow(parts, args->asked_subject);
     for (size_t i = 0; i < PART_COUNT; i++)
         if (args->subject[i])
             value_set_text(parts, i == AT_Email ? "emailAddress" : part_names[i], args->subject[i]);
@@ -294,11 +305,63 @@ static void note_change(struct value *changes, const char *key, struct value *be
     value_set(changes, key, change);
 }
 
+/* The arguments, bound anew beneath those of the policy. */
+static struct x509_args *under_policy(struct state *state, const char *name, struct error *err) {
+    static const struct arg_spec one_map[] = {
+        ARG(struct policy, arguments, ARG_MAP, "The policy.", .required = true), {0}};
+    struct arena *arena = state->arena;
+    struct value *call = value_list(arena), *keywords = value_copy(arena, state->call->keywords);
+    value_append(call, value_printf(arena, "x509_signing_policies:%s", name));
+    struct value *found = function_call(state->ctx, STR("config.get"), call, NULL, err);
+    if (found && !value_truthy(found))
+        error_format(err, 0, "there is no signing policy '%s'", name);
+    call->list.items[0] = found;
+    const struct policy *policy =
+        value_truthy(found) ? args_bind(arena, one_map, call, NULL, NULL, err) : NULL;
+    if (!policy)
+        return NULL;
+    struct value *imposed = value_copy(arena, policy->arguments);
+    value_remove(imposed, value_text(arena, "minions")); /* That is for requests from afar. */
+    if (!args_bind(arena, certificate_spec, NULL, imposed, NULL, err)) {
+        error_prefix(err, "the signing policy '%s'", name);
+        return NULL;
+    }
+    merge_shallow(keywords, imposed);
+    return args_bind(arena, certificate_spec, NULL, keywords, value_list(arena), err);
+}
+
+/* The arguments with all that the policy and the csr add, or NULL. */
+static const struct x509_args *completed(struct state *state, const struct x509_args *given,
+                                         struct error *err) {
+    struct x509_args *args =
+        given->policy ? under_policy(state, given->policy, err)
+                      : memcpy(arena_alloc(state->arena, sizeof *args), given, sizeof *args);
+    struct x509_wish wish;
+    if (!args || (args->csr && x509_read_csr(state->ctx, args->csr, &wish, err) < 0))
+        return NULL;
+    if (!args->request.signing_key) {
+        error_format(err, 0, "signing_private_key is missing");
+        return NULL;
+    }
+    if (!args->csr)
+        return args;
+    args->request.public_key = wish.public_key;
+    args->asked_subject = wish.subject;
+    struct arg_texts *names = &args->extensions[AT_subjectAltName];
+    if (wish.alt_names && !names->len) {
+        *names = (struct arg_texts){arena_array(state->arena, 2, sizeof *names->items), 1};
+        names->items[0] = wish.alt_names;
+    }
+    return args;
+}
+
 static int certificate_inspect(struct state *state, const void *raw, struct error *err) {
-    const struct x509_args *args = raw;
+    const struct x509_args *args = completed(state, raw, err);
     struct arena *arena = state->arena;
     const char *text;
-    if (read_file(state, args, &text, err) < 0)
+    if (!args && err->code == ENOENT)
+        return state_pending(state, "This fails unless an earlier state helps: %s", err->text);
+    if (!args || read_file(state, args, &text, err) < 0)
         return -1;
     if (text && strstr(text, "PRIVATE KEY-----"))
         return error_set(err, "%s holds a private key, which would be lost", state->name);
@@ -317,11 +380,11 @@ static int certificate_inspect(struct state *state, const void *raw, struct erro
 }
 
 static int certificate_apply(struct state *state, const void *raw, struct error *err) {
-    const struct x509_args *args = raw;
     if (state->plan)
         return place_state_apply(state, NULL, err);
+    const struct x509_args *args = completed(state, raw, err);
     const char *text;
-    if (read_file(state, args, &text, err) < 0)
+    if (!args || read_file(state, args, &text, err) < 0)
         return -1;
     struct value *changes = state->expected, *issued;
     struct value *old = text ? x509_describe(state->ctx, text, err) : NULL;

@@ -10,6 +10,7 @@
 
 #define MAX_PEM_BYTES ((size_t)16 << 20)
 #define PEM_COLUMNS 64
+#define NAME_LAYOUT "sep_multiline,sname,utf8,esc_ctrl"
 
 const char *x509_load(struct arena *arena, const char *given, struct error *err) {
     if (strstr(given, "-----BEGIN"))
@@ -274,15 +275,47 @@ static void read_field(struct value *description, struct value **name, struct st
 struct value *x509_describe(struct function_context *ctx, const char *certificate,
                             struct error *err) {
     struct program *openssl = openssl_new(ctx, "x509", certificate);
-    program_add(openssl, "-noout", "-subject", "-issuer", "-nameopt",
-                "sep_multiline,sname,utf8,esc_ctrl", "-serial", "-dates", "-dateopt", "iso_8601",
-                "-fingerprint", "-sha256", NULL);
+    program_add(openssl, "-noout", "-subject", "-issuer", "-nameopt", NAME_LAYOUT, "-serial",
+                "-dates", "-dateopt", "iso_8601", "-fingerprint", "-sha256", NULL);
     const char *text = program_output(openssl, err);
     struct value *description = text ? value_map(ctx->arena) : NULL, *name = NULL;
     for (struct str rest = str_of(text ? text : ""), line;
          text && str_next_field(&rest, '\n', &line);)
         read_field(description, &name, line);
     return description;
+}
+
+static const char *show_csr(struct function_context *ctx, const char *csr, const char *part,
+                            struct error *err) {
+    struct program *openssl = openssl_new(ctx, "req", csr);
+    program_add(openssl, "-noout", "-config", "/dev/null", "-nameopt", NAME_LAYOUT, part, NULL);
+    return program_output(openssl, err);
+}
+
+static const char *alt_names_in(struct arena *arena, const char *text) {
+    const char *title = strstr(text, "  X509v3 Subject Alternative Name:");
+    const char *line = title ? strchr(title, '\n') : NULL;
+    return line ? arena_printf(arena, "%.*s", (int)strcspn(line + 1, "\n"), line + 1) : NULL;
+}
+
+int x509_read_csr(struct function_context *ctx, const char *given, struct x509_wish *wish,
+                  struct error *err) {
+    const char *csr = x509_load(ctx->arena, given, err);
+    const char *key = csr ? show_csr(ctx, csr, "-pubkey", err) : NULL;
+    const char *subject = key ? show_csr(ctx, csr, "-subject", err) : NULL;
+    const char *text = subject ? show_csr(ctx, csr, "-text", err) : NULL;
+    if (!text)
+        return -1;
+    struct value *description = value_map(ctx->arena), *name = NULL;
+    size_t parts = 0;
+    for (struct str rest = str_of(subject), line; str_next_field(&rest, '\n', &line);) {
+        parts += str_starts_with(line, STR(" ")) && str_trim(line).len;
+        read_field(description, &name, line);
+    }
+    if (!name || name->map.len != parts)
+        return error_set(err, "the subject of the csr has a part more than once");
+    *wish = (struct x509_wish){key, name, alt_names_in(ctx->arena, text)};
+    return 0;
 }
 
 double x509_days_left(const struct value *description) {

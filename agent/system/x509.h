@@ -40,5 +40,13 @@ int x509_fulfils(struct function_context *ctx, const char *certificate,
 /* Subject, Issuer, Serial Number, Not Before, Not After and SHA-256 Finger Print. */
 struct value *x509_describe(struct function_context *ctx, const char *certificate,
                             struct error *err);
+/* What a signing request asks for. */
+struct x509_wish {
+    const char *public_key;
+    const struct value *subject; /* A map. */
+    const char *alt_names;       /* With commas between; NULL for none. */
+};
+int x509_read_csr(struct function_context *ctx, const char *given, struct x509_wish *wish,
+                  struct error *err);
 /* Until the end of a certificate that x509_describe has described. Negative after it. */
 double x509_days_left(const struct value *description);
