@@ -22,12 +22,8 @@ int ensure_verdict(struct state *state, const char *format, ...) {
     return state_good(state, "%s is as it should be", plan->subject);
 }
 
-static int give_up(UNUSED struct function_context *ctx, const void *reason, struct error *err) {
-    return error_set(err, "%s", (const char *)reason);
-}
-
 int ensure_later(struct state *state, const struct error *reason) {
-    work_call(ensure_begin(state), give_up, arena_printf(state->arena, "%s", reason->text));
+    work_fail(ensure_begin(state), "%s", reason->text);
     return state_pending(state, "This fails unless an earlier state helps: %s", reason->text);
 }
 

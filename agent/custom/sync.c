@@ -59,13 +59,6 @@ static const struct value *filter_of(const struct shipment *s, const struct valu
     return value_is(filter, VALUE_LIST) ? filter : NULL;
 }
 
-static bool lists(const struct value *list, const char *name) {
-    for (size_t i = 0; list && i < list->list.len; i++)
-        if (value_is_text(list->list.items[i], name))
-            return true;
-    return false;
-}
-
 static int find_wanted(struct shipment *s, struct error *err) {
     struct arena *arena = s->ctx->arena;
     struct str folder = str_of(arena_printf(arena, "_%s", custom_kind_name(s->kind)));
@@ -79,7 +72,8 @@ static int find_wanted(struct shipment *s, struct error *err) {
         for (const struct files_entry *entry = list.items; list.len--; entry++) {
             const char *path = entry->path + folder.len + 1;
             const char *name = dotted_name(arena, str_of(path));
-            if (!entry->is_folder && *name && (!only || lists(only, name)) && !lists(never, name))
+            if (!entry->is_folder && *name && (!only || texts_have(only, name)) &&
+                !texts_have(never, name))
                 value_set(s->wanted, path, env);
         }
     }
