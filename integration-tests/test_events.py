@@ -91,15 +91,16 @@ def test_states_send_events(tree):
         "changed:\n  test.succeed_with_changes:\n    - fire_event: step/one\n"
         "unheard:\n  event.wait: []\n"
         "state/watched:\n  event.wait:\n    - watch: [{test: changed}]\n"
+        "state/fired:\n  event.fire_master: []\n"
         "state/done:\n  event.send:\n    - data: {ok: true}\n",
     )
     with listen(top, "state/*", "unheard", "salt/state_result/*") as listener:
         top.returns("web", "state.apply", "announce", "test=True")
         jid = top.submit("web", "state.apply", "announce")
         tags = listener.tags_until("state/done")
-    assert tags == [f"salt/state_result/{jid}/web/step/one", "state/watched"]
+    assert tags == [f"salt/state_result/{jid}/web/step/one", "state/watched", "state/fired"]
     assert listener.seen[0]["data"]["data"]["ret"]["__id__"] == "changed"
-    assert listener.seen[2]["data"]["data"] == {"ok": True}
+    assert listener.seen[3]["data"]["data"] == {"ok": True}
 
 
 def test_state_event_prints_a_line_for_each_event(tree):

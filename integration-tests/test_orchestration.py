@@ -105,9 +105,13 @@ def test_a_dry_run_reaches_the_agents_and_changes_nothing(site, log):
           salt.state: [tgt: web1, sls: note, test: False, pillar: {{word: x, log: {log}}}]
         keys:
           salt.wheel: [name: key.delete, match: db1]
+        runner:
+          salt.runner: [name: salt.execute, arg: [web1, cmd.run, ["echo x >>{log}"]]]
+        event:
+          salt.wait_for_event: [name: app/never, id_list: [web1]]
     """
     _, steps = orchestrate(site, insistent, "test=True")
-    assert verdicts(steps) == {"real": None, "keys": None}
+    assert verdicts(steps) == {"real": None, "keys": None, "runner": None, "event": None}
     assert log.read_text() == ""
     assert site.top.returns("db1", "test.ping") == {"db1": True}
 
