@@ -13,6 +13,7 @@ conformance_cases=(
     modules
     output
     pillar
+    puppet
     system
     yaml
     tree/custom-python-module.yaml

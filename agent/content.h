@@ -35,6 +35,9 @@ struct content_source {
     /* For a request that is bound for a master, and may be completed on the way. */
     struct value *(*request)(void *data, struct arena *arena, struct value *request,
                              struct error *err);
+    /* The agent's Puppet catalog, as puppet_catalog_compile gives it. May be NULL. */
+    struct value *(*catalog)(void *data, struct arena *arena, const char *environment,
+                             struct value *facts, struct error *err);
 };
 
 /* For masters. The settings that say how a state tree is to be read, which agents take over. */

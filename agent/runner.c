@@ -192,6 +192,8 @@ bool runner_is_disabled(const struct function_context *ctx, const char *name, st
 
 static const struct state_def *find_def(struct runner *r, const struct plan_step *step,
                                         struct error *err) {
+    if (r->options->only_state)
+        return r->options->only_state;
     CLEANUP(freep) char *name = xasprintf("%s.%s", step->module, step->function);
     return custom_state_find(r->ctx, str_of(name), err);
 }

@@ -7,6 +7,8 @@
 struct runner_options {
     bool dry_run;
     bool failhard; /* The first failure ends the run, unless its step says otherwise. */
+    /* If not NULL, what runs every step, for a front end that picks its states as it goes. */
+    const struct state_def *only_state;
 };
 
 struct runner_report {

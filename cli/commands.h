@@ -6,7 +6,7 @@ extern const struct command command_exec, command_call, command_copy, command_ss
     command_runner;
 extern const struct command command_master, command_syndic, command_api, command_minion;
 extern const struct command command_topology, command_trace, command_rotate_key, command_doctor,
-    command_check, command_token, command_backup, command_restore;
+    command_puppet, command_check, command_token, command_backup, command_restore;
 extern const struct command command_report, command_inventory;
 
 extern const char commands_summary[];

@@ -61,6 +61,7 @@
     X(power) \
     X(ps) \
     X(ps_memory) \
+    X(puppet) \
     X(random) \
     X(saltutil) \
     X(saltutil_master) \

@@ -242,7 +242,7 @@ static struct value *run_low(struct session *s, const struct value *low) {
         return NULL;
     }
     struct runner_options options = {content_scope(s->ctx)->test,
-                                     is_on(s, s->args->failhard, "failhard")};
+                                     .failhard = is_on(s, s->args->failhard, "failhard")};
     struct runner_report report = runner_run(s->ctx, &plan, &options);
     s->results = report.results;
     /* As in Salt, a run with nothing in it has not done what was asked. */

@@ -8,6 +8,10 @@
 
 #include <stdlib.h>
 
+enum {
+    FACTS_MAX_BYTES = 60 << 10 /* The question must stay within what a master reads. */
+};
+
 struct counter {
     struct counter_host host;
     struct exchange *exchange;
@@ -99,6 +103,8 @@ static int ask(struct request *request, const char *want, const char *const fiel
         if (text)
             value_set_text(question, fields[i], text);
     }
+    if (strcmp(want, "catalog") == 0)
+        value_set(question, "facts", value_get(request->fields, "facts"));
     errand->serial = counter->exchange->site.pump->core->parents.card_serial;
     errand->ask =
         asker_ask(counter->exchange->asker, STR(""), toward(request), question, on_answer, errand);
@@ -108,6 +114,15 @@ static int ask(struct request *request, const char *want, const char *const fiel
 static int request_files(struct request *request, struct error *err) {
     begin_errand(request, pass_answer_on);
     return ask(request, "files", (const char *[]){"env", NULL}, err);
+}
+
+static int request_catalog(struct request *request, struct error *err) {
+    CLEANUP(buf_free) struct buf facts = {0};
+    pack_value(&facts, value_get(request->fields, "facts") ?: value_null(request->arena));
+    if (!value_get(request->fields, "facts") || facts.len > FACTS_MAX_BYTES)
+        return error_set(err, "a catalog needs facts, of at most %d KiB", FACTS_MAX_BYTES >> 10);
+    begin_errand(request, pass_answer_on);
+    return ask(request, "catalog", (const char *[]){"environment", NULL}, err);
 }
 
 static bool has_kept(const struct counter *counter) {
@@ -194,6 +209,8 @@ static int dispatch(struct request *request, struct error *err) {
         return request_files(request, err);
     if (value_is_text(op, "pillar"))
         return request_pillar(request, err);
+    if (value_is_text(op, "catalog"))
+        return request_catalog(request, err);
     if (value_is_text(op, "blob"))
         return request_blob(request, err);
     if (value_is_text(op, "send"))

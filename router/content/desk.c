@@ -2,6 +2,7 @@
 
 #include "proto/event.h"
 #include "proto/note.h"
+#include "render/puppet/environment.h"
 #include "router/content/cards.h"
 #include "router/content/hearing.h"
 #include "router/events/mine_store.h"
@@ -197,6 +198,20 @@ static void see_to_pillar(const struct visit *visit) {
                                str_bytes(matter->question, question.len), on_answer, matter);
 }
 
+/* The top takes it in any case, and then says that nobody has the environment. */
+static void see_to_catalog(const struct visit *visit, struct arena *arena) {
+    struct str question = visit->ask->ask.question;
+    struct matter *matter;
+    if (!visit->is_top &&
+        !puppet_environment_folder(arena, visit->desk->site->conf->settings,
+                                   value_get_text(visit->question, "environment", "")))
+        pass_up(visit);
+    else if ((matter = take_on(visit, question)))
+        matter->task =
+            pillar_pool_submit(visit->desk->pool, PILLAR_FOR_AGENT, visit->asker,
+                               str_bytes(matter->question, question.len), on_answer, matter);
+}
+
 static void see_to_verdicts(const struct visit *visit) {
     struct desk *desk = visit->desk;
     struct petitioner petitioner = {card_lineage(visit->asker), node_address(visit->asker)};
@@ -232,7 +247,7 @@ static void see_to(struct visit *visit, struct arena *arena) {
         visit->question = unpack_value(arena, ask->ask.question, &ignored);
     const struct value *want = value_get(visit->question, "want");
     if (!from_relay && ask->ask.question.len > PLAIN_QUESTION_MAX_BYTES &&
-        !value_is_text(want, "mine"))
+        !value_is_text(want, "mine") && !value_is_text(want, "catalog"))
         want = NULL;
     if (value_is_text(want, "mine") && visit->desk->site->mine)
         see_to_mine(visit);
@@ -241,6 +256,8 @@ static void see_to(struct visit *visit, struct arena *arena) {
         see_to_files(visit);
     else if (value_is_text(want, "pillar") && !from_relay)
         see_to_pillar(visit);
+    else if (value_is_text(want, "catalog") && !from_relay)
+        see_to_catalog(visit, arena);
     else if (value_is_text(want, "verdicts") && from_relay)
         see_to_verdicts(visit);
     else

@@ -1,6 +1,7 @@
 #include "router/content/pillar_worker.h"
 
 #include "agent/content.h"
+#include "agent/puppet/catalog.h"
 #include "router/content/blob.h"
 #include "router/content/cards.h"
 #include "router/local_wire.h"
@@ -38,13 +39,14 @@ static int seal(struct arena *arena, const struct setup *setup, struct buf *answ
     return 0;
 }
 
-static int add_pillar(struct arena *arena, const struct setup *setup, const struct value *pillar,
-                      struct buf *answer, struct error *err) {
+/* `what` is "pillar" or "catalog". */
+static int add_private(struct arena *arena, const struct setup *setup, const char *what,
+                       const struct value *value, struct buf *answer, struct error *err) {
     pack_map(answer, 1);
-    pack_str(answer, STR("pillar"));
-    pack_value(answer, pillar);
+    pack_str(answer, str_of(what));
+    pack_value(answer, value);
     if (answer->len > PILLAR_MAX_BYTES)
-        return error_set(err, "the pillar is over the limit of %d MiB", PILLAR_MAX_BYTES >> 20);
+        return error_set(err, "the %s is over the limit of %d MiB", what, PILLAR_MAX_BYTES >> 20);
     return answer->len > PILLAR_INLINE_MAX_BYTES ? seal(arena, setup, answer, err) : 0;
 }
 
@@ -62,6 +64,12 @@ static int add_verdicts(struct arena *arena, const struct value *question,
 static int compile(struct arena *arena, const struct setup *setup, struct value **order,
                    struct buf *answer, struct error *err) {
     const struct value *question = order[2];
+    if (value_is_text(value_get(question, "want"), "catalog")) {
+        const struct value *catalog = puppet_catalog_compile(
+            arena, setup->conf, order[0]->str.data, value_get_text(question, "environment", ""),
+            value_get(question, "facts"), err);
+        return catalog ? add_private(arena, setup, "catalog", catalog, answer, err) : -1;
+    }
     bool wants_verdicts = value_is_text(value_get(question, "want"), "verdicts");
     const char *configured = card_take_settings(order[1]);
     struct pillar_request request = {
@@ -72,7 +80,7 @@ static int compile(struct arena *arena, const struct setup *setup, struct value 
     if (!pillar)
         return -1;
     return wants_verdicts ? add_verdicts(arena, question, pillar, answer, err)
-                          : add_pillar(arena, setup, pillar, answer, err);
+                          : add_private(arena, setup, "pillar", pillar, answer, err);
 }
 
 int pillar_worker_main(void) {

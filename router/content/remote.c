@@ -78,6 +78,20 @@ static struct value *remote_pillar(void *data, struct arena *arena,
     return NULL;
 }
 
+static struct value *remote_catalog(void *data, struct arena *arena, const char *environment,
+                                    struct value *facts, struct error *err) {
+    struct remote *remote = data;
+    struct value *request = remote_request(&remote->state, "catalog");
+    value_set_text(request, "environment", environment);
+    value_set(request, "facts", facts);
+    struct value *answer = line_call(&remote->pillar_line, arena, request, err);
+    if (value_get(answer, "sealed"))
+        answer = unseal(remote, arena, answer, err);
+    if (answer && !value_get(answer, "catalog"))
+        error_set(err, "the answer is malformed");
+    return value_get(answer, "catalog");
+}
+
 static struct value *remote_settings(void *data, struct arena *arena UNUSED, struct error *err) {
     struct remote *remote = data;
     return remote_files_settings(&remote->state, remote->main_env, err);
@@ -125,13 +139,13 @@ static void release(void *data) {
 
 static struct remote *remote_new(struct arena *arena, const struct conf *conf) {
     struct remote *remote = arena_alloc(arena, sizeof *remote);
-    *remote =
-        (struct remote){{remote, conf->file_client_local ? NULL : &remote->files, remote_pillar,
-                         remote_settings, remote_expect, remote_ask, remote_tell, remote_send_up},
-                        {&remote_files_ops, &remote->state},
-                        {arena, .line.conf = conf},
-                        {.conf = conf},
-                        .main_env = conf->saltenv ?: "base"};
+    *remote = (struct remote){{remote, conf->file_client_local ? NULL : &remote->files,
+                               remote_pillar, remote_settings, remote_expect, remote_ask,
+                               remote_tell, remote_send_up, remote_catalog},
+                              {&remote_files_ops, &remote->state},
+                              {arena, .line.conf = conf},
+                              {.conf = conf},
+                              .main_env = conf->saltenv ?: "base"};
     arena_defer(arena, release, remote);
     return remote;
 }

@@ -11,7 +11,8 @@ struct managed_args {
     struct str contents_delimiter;
     const char *mode;
     int dir_mode;
-    bool replace, create, contents_newline, allow_empty, follow_symlinks, keep_source, use_etag;
+    bool replace, create, contents_newline, verbatim, allow_empty, follow_symlinks, keep_source,
+        use_etag;
     struct source_options fetching;
     struct ownership ownership;
     struct templating templating;
@@ -31,6 +32,7 @@ static const struct arg_spec managed_spec[] = {
     ROW(contents_grains, ARG_TEXTS, "The grain that holds the text, or several."),
     ROW(contents_delimiter, ARG_STR, "What separates the parts of those keys.", .fallback = ":"),
     ROW(contents_newline, ARG_BOOL, "End the text with a line break.", .fallback = "True"),
+    ROW(verbatim, ARG_BOOL, "Write the text byte for byte, whatever its line breaks are."),
     ROW(allow_empty, ARG_BOOL, "Accept empty contents.", .fallback = "True"),
     ARG_INCLUDE(struct managed_args, encoding, encoding_spec),
     ROW(template, ARG_ANY, "`jinja` renders the content."),
@@ -109,7 +111,7 @@ static int take_contents(struct state *state, const struct managed_args *args,
     if (!args->allow_empty && !value_truthy(contents))
         return error_set(err, "the contents are empty, and allow_empty is off");
     const char *engine = templating_engine(state->arena, args->template);
-    if (is_binary(contents)) {
+    if (is_binary(contents) || (args->verbatim && contents->type == VALUE_STR)) {
         place->text = contents->str;
         return engine ? error_set(err, "binary contents cannot be a template") : 0;
     }
