@@ -256,7 +256,7 @@ def test_every_op_is_denied_unless_it_shows_only_what_is_the_callers(site):
     fields = {"jid": site.top.submit("web1", "test.ping"), "tgt": "*", "fun": "test.arg"}
     ann = acting(site.top, [{"web1": ["test.ping"]}])
     open_ops = {op for op in ops if allows(ann, op, kind="runner", **fields)}
-    assert open_ops == {"jobs", "match", "permissions"}
+    assert open_ops == {"job_rights", "jobs", "match", "permissions"}
     assert ann("match", tgt="*")[0]["names"] == ["web1"]
     assert not any(allows(acting(site.top, []), op, **fields) for op in ops)
 

@@ -2,6 +2,7 @@
 
 #include "proto/address.h"
 
+#include <errno.h>
 #include <sodium.h>
 
 const char *verdict_text(int64_t code) {
@@ -89,6 +90,24 @@ void enrol_challenge(struct buf *transcript, struct buf *out) {
     add_framed(out, &challenge);
 }
 
+/* The two fields that open an ENROL in every version, so that the parent can say why we left. */
+static void add_parting(struct buf *out) {
+    _Static_assert(PROTOCOL_VERSION < 128, "each of the two takes one byte");
+    buf_add(out, STR("\0\2"));
+    pack_int(out, MESSAGE_ENROL);
+    pack_int(out, PROTOCOL_VERSION);
+}
+
+static int check_version(struct str request, struct error *err) {
+    struct unpacker in = {.rest = request};
+    int64_t type = unpack_int(&in), version = unpack_int(&in);
+    if (in.failed || type != MESSAGE_ENROL || version == PROTOCOL_VERSION)
+        return 0;
+    return error_set_code(err, EPROTONOSUPPORT,
+                          "it speaks protocol version %lld, and this release speaks %d",
+                          (long long)version, PROTOCOL_VERSION);
+}
+
 int enrol_request(struct buf *transcript, struct str challenge, struct applicant child,
                   struct buf *out, struct error *err) {
     struct message offer;
@@ -96,9 +115,11 @@ int enrol_request(struct buf *transcript, struct str challenge, struct applicant
         return -1;
     int oldest = (int)offer.challenge.oldest_protocol,
         newest = (int)offer.challenge.newest_protocol;
-    if (PROTOCOL_VERSION < oldest || PROTOCOL_VERSION > newest)
+    if (PROTOCOL_VERSION < oldest || PROTOCOL_VERSION > newest) {
+        add_parting(out);
         return error_set(err, "it speaks protocol versions %d to %d, and this release speaks %d",
                          oldest, newest, PROTOCOL_VERSION);
+    }
     message_encode(transcript, &offer);
 
     unsigned char nonce[CHALLENGE_BYTES];
@@ -122,11 +143,9 @@ int enrol_request(struct buf *transcript, struct str challenge, struct applicant
 
 int enrol_read_request(struct buf *transcript, struct str bytes, struct message *request,
                        struct error *err) {
-    if (decode_whole(bytes, SENDER_AGENT, MESSAGE_ENROL, request, err) < 0)
+    if (check_version(bytes, err) < 0 ||
+        decode_whole(bytes, SENDER_AGENT, MESSAGE_ENROL, request, err) < 0)
         return -1;
-    if (request->enrol.protocol != PROTOCOL_VERSION)
-        return error_set(err, "it speaks protocol version %d, and this release speaks %d",
-                         (int)request->enrol.protocol, PROTOCOL_VERSION);
     if (!address_valid(request->enrol.address))
         return error_set(err, "its name is not valid");
     return verify(transcript, request, &request->enrol.signature, PURPOSE_ENROL_REQUEST,

@@ -46,7 +46,7 @@ struct applicant {
     const struct tokens *tokens; /* Or NULL. */
 };
 
-/* The child's steps. */
+/* The child's steps. If the first fails for want of a common version, `out` has a parting word. */
 int enrol_request(struct buf *transcript, struct str challenge, struct applicant child,
                   struct buf *out, struct error *err);
 int enrol_read_reply(struct buf *transcript, struct str bytes, struct message *verdict,

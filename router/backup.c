@@ -2,6 +2,7 @@
 
 #include "agent/pki.h"
 #include "base/file.h"
+#include "router/format_mark.h"
 #include "router/job_store.h"
 #include "router/premises.h"
 
@@ -164,6 +165,8 @@ int backup_restore(const struct conf *conf, const char *folder, const char *asid
     const struct part cache = {conf->cachedir, arena_printf(arena, "%s/cache", folder),
                                arena_printf(arena, "%s/restoring", conf->cachedir), is_store,
                                is_store_or_log};
+    if (format_mark_check(keys.saved, err) < 0)
+        return -1;
     if (check_key(keys.saved, err) < 0)
         return error_wrap(err, "%s is not a backup", folder);
     CLEANUP(closep) int lock = premises_lock(conf, 0, err);

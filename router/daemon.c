@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "router/access/policy.h"
+#include "router/format_mark.h"
 #include "router/libzmq.h"
 #include "router/premises.h"
 #include "router/readiness.h"
@@ -235,6 +236,10 @@ static int settle_in(struct daemon *daemon, struct error *err) {
         write_pid_file(daemon, options->pid_file ? options->pid_file : pid_file, err) < 0 ||
         become_user(daemon, err) < 0)
         return -1;
+    if (is_node) {
+        format_mark_set(conf->pki_dir);
+        format_mark_set(conf->cachedir);
+    }
     return open_logs(daemon, err);
 }
 

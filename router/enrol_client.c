@@ -60,6 +60,8 @@ static void on_readable(struct bufferevent *stream, void *data) {
                                &request, err);
         if (status == 0)
             bufferevent_write(stream, request.data, request.len);
+        else /* The stream is about to be freed, with whatever it has not sent. */
+            send(bufferevent_getfd(stream), request.data, request.len, MSG_NOSIGNAL);
     } else if (status > 0) {
         status = enrol_read_reply(&enrolment->transcript, buf_str(&message), &outcome.verdict, err);
         if (status == 0)

@@ -18,6 +18,7 @@ enum {
     MAX_VISITORS = 512,
     BURST_US = 1000 * 1000,
     PAUSE_MS = 10,
+    WARNING_PAUSE_MS = 60 * 1000,
     ACCEPTS_PER_TURN = 32,
     /* Each child that is sent to the link port is a debt, until it arrives or this long has passed.
      */
@@ -45,6 +46,7 @@ struct enrol_port {
     TAILQ_HEAD(, visitor) visitors; /* Oldest first. */
     size_t count, max_count;
     int64_t cost_us, paid_until_us, in_debt_until_us;
+    int64_t quiet_until_ms;
     bool failing;
 };
 
@@ -80,6 +82,18 @@ void enrol_port_link_arrived(struct enrol_port *port) {
     port->in_debt_until_us -= HANDSHAKE_DEBT_US;
 }
 
+/* Anybody can cause these, so only another version gets a warning, and not often. */
+static void log_refusal(const struct visitor *visitor, const struct error *err) {
+    struct enrol_port *port = visitor->port;
+    struct endpoint peer;
+    bool is_known = net_peer(bufferevent_getfd(visitor->stream), &peer);
+    bool warns = err->code == EPROTONOSUPPORT && visitor->arrived_ms >= port->quiet_until_ms;
+    if (warns)
+        port->quiet_until_ms = visitor->arrived_ms + WARNING_PAUSE_MS;
+    log_write(warns ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "refused an enrolment from %s: %s",
+              is_known ? endpoint_host(&peer).text : "a peer that has left", err->text);
+}
+
 static void on_request(struct bufferevent *stream, void *data) {
     struct visitor *visitor = data;
     struct enrol_port *port = visitor->port;
@@ -91,7 +105,7 @@ static void on_request(struct bufferevent *stream, void *data) {
         return;
     if (status < 0 ||
         enrol_read_request(&visitor->transcript, buf_str(&bytes), &request, &err) < 0) {
-        log_debug("refused an enrolment: %s", err.text);
+        log_refusal(visitor, &err);
         dismiss(visitor);
         return;
     }

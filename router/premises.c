@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "router/format_mark.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -90,7 +91,8 @@ static bool holder_is_leaving(int lock) {
 }
 
 int premises_lock(const struct conf *conf, int64_t wait_ms, struct error *err) {
-    if (file_make_folder(conf->cachedir, 0700, err) < 0 ||
+    if (format_mark_check(conf->pki_dir, err) < 0 || format_mark_check(conf->cachedir, err) < 0 ||
+        file_make_folder(conf->cachedir, 0700, err) < 0 ||
         file_make_folder(conf->sock_dir, 0700, err) < 0)
         return -1;
     int fd = open_lock(conf, O_RDWR | O_CREAT);

@@ -5,7 +5,7 @@
 /* Makes the node's folders, takes the lock that keeps a second process off its stores, and returns
  * the lock's descriptor. Fails with EWOULDBLOCK if another process still holds it after `wait_ms`,
  * or after a minute if that one is leaving. It touches the file while it waits, so that a holder
- * can know to yield. */
+ * can know to yield. Folders in a newer format are refused. */
 int premises_lock(const struct conf *conf, int64_t wait_ms, struct error *err);
 /* Tells a successor that the lock will soon be free. */
 void premises_leaving(int lock);

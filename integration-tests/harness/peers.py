@@ -58,7 +58,10 @@ class Exchange:
 
     def receive(self, purpose: int = 0) -> Message:
         """With a purpose, the message must be signed by the key that it presents."""
-        [message] = wire.decode(self._read(int.from_bytes(self._read(2), "big")))
+        data = self._read(int.from_bytes(self._read(2), "big"))
+        if data == wire.pack(wire.NUMBERS["ENROL"], wire.PROTOCOL):
+            raise ConnectionAbortedError("the child shares no version with us")
+        [message] = wire.decode(data)
         self.transcript += bytes(message.but(signature=b""))
         if purpose:
             key = wire.current_key(message.lineage)

@@ -1,0 +1,1 @@
+time_server: ntp.eu.example.com

@@ -1,0 +1,1 @@
+time_server: ntp.us.example.com

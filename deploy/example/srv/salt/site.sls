@@ -1,0 +1,3 @@
+/var/tmp/{{ grains['id'] }}.conf:
+  file.managed:
+    - contents: time_server {{ pillar['time_server'] }}
