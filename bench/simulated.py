@@ -53,6 +53,11 @@ def measure_commands(top: Node, agents: int, runs: int) -> dict[str, Figure]:
             "raw": "True",
         }.items()
     } | {
+        "Ping, folded": (salt("--out=fold", "*", "test.ping"), mentions(f"({agents}):", 1)),
+        "A different result from each, folded": (
+            salt("--out=fold", "*", "grains.get", "id"),
+            lambda text: text.count("\n") >= 2 * agents,
+        ),
         "A job with grants": (salt_argv(top, "*", "cmd.run", "true"), all_return(agents)),
         "The same, with -b 10%": (
             salt("-b", "10%", "*", "cmd.run", "true"),

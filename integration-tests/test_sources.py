@@ -97,8 +97,9 @@ def test_git_gpg_and_commands_serve_through_two_relays(fleet, repository, encryp
     assert top.returns("-I", "who:web", "test.ping") == {"web": True}
 
     states.commit({"note": "new"}, branch="dev")
-    until(lambda: top.returns("web", "cp.envs") == {"web": ["base", "dev"]}, "the new branch")
-    assert top.returns("web", "cp.get_file_str", "salt://note", "saltenv=dev") == {"web": "new"}
+    note = ("web", "cp.get_file_str", "salt://note", "saltenv=dev")
+    until(lambda: top.salt(*note).json == {"web": "new"}, "the new branch")
+    assert top.returns("web", "cp.envs") == {"web": ["base", "dev"]}
     states.git("checkout", "master")
     states.git("branch", "-D", "dev")
     assert top.runner("fileserver.update") is True
