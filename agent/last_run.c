@@ -107,17 +107,23 @@ static int store(const char *cachedir, struct str bytes, struct error *err) {
     return status;
 }
 
-void last_run_record(struct function_context *ctx, const struct last_run *run) {
-    if (!ctx->daemon || ctx->conf->kind != CONF_MINION)
-        return;
+void last_run_keep(struct function_context *ctx, struct str record) {
     struct error err;
     CLEANUP(buf_free) struct buf bytes = {0};
     pack_int(&bytes, clock_wall_us());
-    pack_value(&bytes, describe(ctx, run));
+    buf_add(&bytes, record);
     if (store(ctx->conf->cachedir, buf_str(&bytes), &err) < 0)
         log_info("this state run will not be in the masters' reports: %s", err.text);
     else
         ctx->daemon->tell(ctx->daemon->data, agenda_request(ctx, "state run"));
+}
+
+void last_run_record(struct function_context *ctx, const struct last_run *run) {
+    if (!ctx->daemon || ctx->conf->kind != CONF_MINION)
+        return;
+    CLEANUP(buf_free) struct buf record = {0};
+    pack_value(&record, describe(ctx, run));
+    last_run_keep(ctx, buf_str(&record));
 }
 
 int64_t last_run_read(const char *cachedir, struct buf *record) {

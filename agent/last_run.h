@@ -21,6 +21,8 @@ struct last_run {
 /* Stores the record and tells the agent. A failure is only logged, as the run has had its effects.
  */
 void last_run_record(struct function_context *ctx, const struct last_run *run);
+/* The same for a packed record that was made on the machine which the agent stands for. */
+void last_run_keep(struct function_context *ctx, struct str record);
 /* Appends the packed record, and returns its end by this machine's clock, in microseconds. 0 if
  * there is none. */
 int64_t last_run_read(const char *cachedir, struct buf *record);

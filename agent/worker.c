@@ -80,7 +80,8 @@ static int run_job(struct arena *arena, const struct orders *orders, worker_sour
     struct function_result result;
     if (!orders->way)
         result = function_run_from(content, orders->conf, orders->grains, arena, orders->call);
-    else if (orders->detour->run(orders->way, arena, orders->call, content, &result, err) < 0)
+    else if (orders->detour->run(orders->way, arena, orders->conf, orders->call, content, &result,
+                                 err) < 0)
         return -1;
     head->retcode = result.retcode;
     head->grains_changed = result.grains_changed;

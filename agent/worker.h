@@ -12,7 +12,7 @@ struct worker_detour {
     int (*open)(struct arena *arena, const struct conf *conf, const struct value *grains,
                 const struct value *call, void **way, struct error *err);
     /* After a failure, it counts as interrupted. */
-    int (*run)(void *way, struct arena *arena, const struct value *call,
+    int (*run)(void *way, struct arena *arena, const struct conf *conf, const struct value *call,
                const struct content_source *source, struct function_result *result,
                struct error *err);
 };

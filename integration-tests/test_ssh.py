@@ -80,7 +80,10 @@ def test_salt_ssh_runs_functions_and_states(fleet):
         uploaded = (kit / "mangrove").stat()
         assert kit.parent.stat().st_mode & 0o777 == 0o700
 
-        assert [changes(states) for states in returns(master, "*", "state.apply").values()] == [2, 2]
+        assert [changes(states) for states in returns(master, "*", "state.apply").values()] == [
+            2,
+            2,
+        ]
         assert (fleet.folder / "web/motd").read_text() == "web for-web\n"
         assert (fleet.folder / "db/tree/deep/large").read_text() == "0123456789" * 100_000
         assert "Succeeded: 2\n" in master.run("salt-ssh", "-G", "role:fr*", "state.apply").stdout
@@ -95,6 +98,7 @@ def test_salt_ssh_runs_functions_and_states(fleet):
         }
         assert not returns(master, "web", "cp.get_file_str", "salt://../pillar/db.sls")["web"]
 
+        assert "in the tree" in failure(master, "db", "event.send", "hello")
         assert "is not available" in failure(master, "db", "no.such")
         raw = failure(master, "db", "-r", "echo out; echo err >&2; exit 3")
         assert raw == {"retcode": 3, "stdout": "out\n", "stderr": "err\n"}
@@ -207,6 +211,18 @@ def test_users_passwords_and_sudo(fleet):
             "ok-phrase": "ann",
             "ok-root": "root",
         }
+        socket = fleet.folder / "agent.sock"
+        with subprocess.Popen(
+            ["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL
+        ) as agent:
+            try:
+                master.env["SSH_AUTH_SOCK"] = str(socket)
+                until(lambda: run("ssh-add", server.key, env=master.env).code == 0)
+                master.write("other", json.dumps({"a": server.entry(priv=None)}))
+                other = master.folder / "other"
+                assert returns(master, "--roster-file", other, "a", "test.ping") == {"a": True}
+            finally:
+                agent.kill()
         raw = returns(master, "--sudo", "-r", "ok-phrase", "echo 'a!' \"$(id -un)\"")
         assert raw["ok-phrase"]["stdout"].endswith("a! root\n")
 
@@ -219,7 +235,7 @@ def test_a_relays_hosts_are_targets_at_the_top(fleet):
     top.start()
     with Sshd(fleet, "a") as server:
         hosts = {
-            "web": server.entry(),
+            "web": server.entry(mine_functions={"test.echo": ["mined"]}),
             "down": server.entry(host=fleet.new_address()),
             "left-out": server.entry(),
         }
@@ -240,6 +256,21 @@ def test_a_relays_hosts_are_targets_at_the_top(fleet):
         top.returns("web", "grains.setval", "role", "front")
         assert top.returns("-G", "role:front", "grains.get", "role") == {"web": "front"}
         assert top.returns("web", "event.send", "hello") == {"web": True}
+        until(lambda: top.returns("web", "mine.get", "*", "test.echo")["web"] == {"web": "mined"})
+        until(
+            lambda: (
+                top.run("mangrove report", "--out=json", "web").json["agents"][0].get("changed")
+                == 2
+            )
+        )
+        assert "only in its pillar" in top.salt("web", "schedule.purge").stdout
+        assert "cannot be signalled" in top.salt("web", "saltutil.kill_all_jobs").stdout
+        tick = {"function": "file.touch", "args": [f"{server.home}/tick"], "seconds": 0.2}
+        top.write("pillar/web.sls", json.dumps({"schedule": {"tick": tick}}))
+        top.returns("web", "saltutil.refresh_pillar")
+        until((server.home / "tick").exists)
+        top.write("pillar/web.sls", "{}")
+        top.returns("web", "saltutil.refresh_pillar")
         assert str(server.key) not in top.salt("web", "config.items").stdout
         assert server.logins == 1
 
@@ -248,7 +279,7 @@ def test_a_relays_hosts_are_targets_at_the_top(fleet):
         until((fleet.folder / "began").exists)
         relay.restart()
         top.wait_for("web")
-        assert [job["jid"] for job in top.returns("web", "saltutil.running")["web"]] == [jid]
+        assert top.returns("web", "saltutil.find_job", jid)["web"]["fun"] == "cmd.run"
         (fleet.folder / "go").touch()
         until(lambda: top.lookup(jid).get("web") == "done")
 

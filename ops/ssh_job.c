@@ -64,7 +64,7 @@ static struct value *run_call(const struct run *run, struct arena *arena,
     struct function_result result;
     if (!session)
         return NULL;
-    if (ssh_session_run(session, arena, run->job->call, &run->source, &result, err) < 0)
+    if (ssh_session_run(session, arena, run->job->call, &run->source, NULL, &result, err) < 0)
         return value_printf(arena, "Interrupted: the job may have run in part or in full: %s",
                             err->text);
     *failed = result.retcode != 0;

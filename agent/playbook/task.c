@@ -2,6 +2,7 @@
 #include "agent/playbook/task.h"
 
 #include "base/bundle.h"
+#include "base/bundle.h"
 #include "base/file.h"
 #include "base/process.h"
 
@@ -129,14 +130,17 @@ static struct value *start_detached(struct arena *arena, const struct value *req
     CLEANUP(buf_free) struct buf frame = {0};
     task_frame_add(&frame, inner);
     CLEANUP(closep) int fd = memfd_create("task", MFD_CLOEXEC);
-    const char *script =
-        "exec 3<\"$1\" 4<\"$2\"; setsid /proc/self/fd/4 " TASK_SERVER_WORD " <&3 >/dev/null 2>&1 &";
+    /* In a bundle, that file is the loader, and has to be told where the program is. */
+    const char *script = "exec 3<\"$1\" 4<\"$2\"; setsid /proc/self/fd/4 "
+                         "${3:+--library-path \"$3\" \"$3/mangrove\"} " TASK_SERVER_WORD
+                         " <&3 >/dev/null 2>&1 &";
     const char *argv[] = {"/bin/sh",
                           "-c",
                           script,
                           "sh",
                           arena_printf(arena, "/proc/%d/fd/%d", getpid(), fd),
                           arena_printf(arena, "/proc/%d/exe", getpid()),
+                          bundle_folder(),
                           NULL};
     CLEANUP(process_result_free) struct process_result ended = {0};
     if (file_write_all(fd, buf_str(&frame), err) < 0 ||

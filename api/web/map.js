@@ -74,6 +74,7 @@ function card(place, scene) {
 function chip(agent, place, scene) {
   const stage = scene.job?.stages.get(agent.name);
   const { tone, word } = STAGES[stage] ?? healthOf(agent);
+  const label = agent.ssh ? `${agent.name} (ssh)` : agent.name;
   const attributes = {
     href: linkTo("agent", agent.name),
     title: `${agent.name}: ${word}`,
@@ -83,7 +84,7 @@ function chip(agent, place, scene) {
     "data-aside": scene.job && !stage,
     "aria-current": scene.agent === agent.name && "true",
   };
-  return h("a.chip", attributes, mark(tone, word), h("span.name", agent.name));
+  return h("a.chip", attributes, mark(tone, word), h("span.name", label));
 }
 
 function agentsOf(place, scene) {

@@ -25,6 +25,8 @@ def make_key(path: Path, passphrase: str = "") -> Path:
 class Sshd:
     """A context manager. Any user may log in with `key`, and `known_hosts` has the host's key.
 
+    A new account counts as locked until it has a password: `useradd -p '*'` will do.
+
     Each login has `home` for its home folder, unless `own_homes` is set. `options` are further
     lines of sshd_config.
     """

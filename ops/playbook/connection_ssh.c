@@ -1,27 +1,28 @@
 /* A playbook's host by SSH. One connection carries a kept worker for each user that tasks run as.
  * Sessions block, so each task has a thread. */
 #include "agent/command.h"
-#include "agent/fs/tree.h"
 #include "ops/playbook/connection.h"
 #include "router/ssh/session.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    MAX_WORKERS = 8 /* By default, sshd allows a connection 10 sessions. */
+    MAX_WORKERS = 8,              /* By default, sshd allows a connection 10 sessions. */
+    SOCKET_FOLDER_MAX_BYTES = 64, /* Its path has 107, and ssh first binds a longer name. */
 };
 
 struct ssh_connection {
     struct connection base;
     struct arena *arena, *task_arena;
     struct ssh_target target;
-    const char *socket_folder;
     struct value *sessions; /* By `become_user`, which is "" for none. The oldest is first. */
     int done_fd;
     bool is_running;
@@ -38,8 +39,6 @@ static void end_oldest_session(struct ssh_connection *ssh) {
 static void destroy(struct ssh_connection *ssh) {
     while (ssh->sessions->map.len)
         end_oldest_session(ssh);
-    if (ssh->socket_folder)
-        tree_remove(ssh->socket_folder, &ssh->err);
     closep(&ssh->done_fd);
     arena_free(ssh->task_arena);
     arena_free(ssh->arena);
@@ -129,6 +128,18 @@ static const char *copy_of(struct arena *arena, const char *text) {
     return text ? arena_str(arena, str_of(text)).data : NULL;
 }
 
+/* ssh removes it, however we end. With no fit place for one, each worker has its own connection. */
+static const char *private_socket(struct arena *arena) {
+    const char *home = getenv("HOME") ?: "", *folder = arena_printf(arena, "%s/.mangrove", home);
+    struct stat info;
+    if (*home != '/' || strlen(folder) > SOCKET_FOLDER_MAX_BYTES || strpbrk(home, "%$") ||
+        (mkdir(folder, 0700) < 0 && errno != EEXIST) || lstat(folder, &info) < 0 ||
+        info.st_uid != geteuid() || (info.st_mode & (S_IFMT | 0777)) != (S_IFDIR | 0700))
+        return NULL;
+    return arena_printf(arena, "%s/ssh-%08x%08x", folder, randombytes_random(),
+                        randombytes_random());
+}
+
 static int set_up(struct ssh_connection *ssh, const struct connection_target *given,
                   struct error *err) {
     struct arena *arena = ssh->arena;
@@ -142,16 +153,13 @@ static int set_up(struct ssh_connection *ssh, const struct connection_target *gi
         .password = copy_of(arena, given->password),
         .ignores_host_keys = given->skips_host_key_check,
         .timeout_s = given->timeout_s,
+        .shared_socket = private_socket(arena),
         .arguments = command_split(arena, str_of(given->ssh_args ?: ""), err),
     };
     if (!target->arguments)
         return error_wrap(err, "the arguments for ssh");
-    char *folder = arena_printf(arena, "/tmp/mangrove-ssh-XXXXXX"); /* It must be short. */
-    if ((ssh->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 || !mkdtemp(folder))
-        return error_errno(err, "preparing a connection");
-    ssh->socket_folder = folder;
-    target->shared_socket = arena_printf(arena, "%s/socket", folder);
-    return 0;
+    ssh->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return ssh->done_fd < 0 ? error_errno(err, "preparing a connection") : 0;
 }
 
 struct connection *connection_ssh_new(const struct connection_target *target, struct error *err) {

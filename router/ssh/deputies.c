@@ -138,11 +138,25 @@ static struct value *settings_of(struct arena *arena, const struct master *maste
     value_set(settings, "cachedir", value_printf(arena, "%s/%s", conf->cachedir, leaf));
     value_set(settings, "sock_dir", value_printf(arena, "%s/%s", conf->sock_dir, leaf));
     value_set_text(settings, "log_file", conf->log_file);
-    value_set_bool(settings, "mine_enabled", false);
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
         value_set(settings, inherited[i], value_get(conf->settings, inherited[i]));
     value_set(settings, DEPUTY_ENTRY, entry);
     return settings;
+}
+
+/* Of the host's own settings, those that its agent acts on. A bad one is an error. */
+static int add_host_settings(struct arena *arena, struct value *settings, const char *name,
+                             const struct value *entry, struct error *err) {
+    static const char *const keys[] = {"saltenv",        "pillarenv",     "mine_enabled",
+                                       "mine_functions", "mine_interval", "process_count_max"};
+    struct ssh_target target;
+    if (roster_file_target(arena, name, entry, &target, err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (value_get(target.settings, keys[i]))
+            value_set(settings, keys[i], value_get(target.settings, keys[i]));
+    CLEANUP(conf_freep) struct conf *tried = conf_from_settings(CONF_MINION, "/", settings, err);
+    return tried ? 0 : -1;
 }
 
 /* Appends what its deputy is to be told. */
@@ -150,11 +164,12 @@ static int prepare(struct master *master, const char *name, struct value *entry,
                    struct error *err) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     char hash[DIGEST_HEX_SIZE]; /* A name never becomes a path. */
-    if (digest_str(DIGEST_SHA256, str_of(name), hash, err) < 0 ||
-        roster_file_target(arena, name, entry, &(struct ssh_target){0}, err) < 0)
+    if (digest_str(DIGEST_SHA256, str_of(name), hash, err) < 0)
         return -1;
     const char *leaf = arena_printf(arena, "mangrove-ssh/%.32s", hash);
-    const struct value *settings = settings_of(arena, master, name, leaf, entry);
+    struct value *settings = settings_of(arena, master, name, leaf, entry);
+    if (add_host_settings(arena, settings, name, entry, err) < 0)
+        return -1;
     const char *pki_dir = value_get_text(settings, "pki_dir", "");
     pack_list(order, 2);
     pack_str(order, str_of(pki_dir));

@@ -78,10 +78,10 @@ static int open_detour(struct arena *arena, const struct conf *conf, const struc
     return *way ? 0 : error_wrap(err, "reaching %s", conf->id);
 }
 
-static int run_detour(void *way, struct arena *arena, const struct value *call,
-                      const struct content_source *source, struct function_result *result,
-                      struct error *err) {
-    return ssh_session_run(way, arena, call, source, result, err);
+static int run_detour(void *way, struct arena *arena, const struct conf *conf,
+                      const struct value *call, const struct content_source *source,
+                      struct function_result *result, struct error *err) {
+    return ssh_session_run(way, arena, call, source, conf, result, err);
 }
 
 const struct worker_detour deputy_detour = {open_detour, run_detour};

@@ -5,6 +5,7 @@
 #include "agent/playbook/task.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/glob.h"
 #include "base/library.h"
 #include "base/pack.h"
 #include "router/content/blob.h"
@@ -45,7 +46,7 @@ static struct value *start(struct guest *guest, struct arena *arena, const struc
         return NULL;
     struct value *grains =
         given ? value_copy(guest->arena, given) : grains_collect(guest->arena, guest->conf, err);
-    guest->line.cachedir = guest->conf->cachedir;
+    guest->line.conf = guest->conf;
     guest->line.known_grains = guest->grains = grains;
     return given ? value_null(arena) : grains;
 }
@@ -59,7 +60,19 @@ static struct value *describe(struct arena *arena, struct function_result result
     return reply;
 }
 
-static struct value *run(struct guest *guest, struct arena *arena, const struct value *call) {
+/* These find jobs in an agent's spool. Here they would find none, and report no failure. */
+static bool signals_jobs(const struct value *call) {
+    const char *fun = value_get_text(call, "fun", "");
+    return glob_matches("saltutil.signal_*", fun) || glob_matches("saltutil.term_*", fun) ||
+           glob_matches("saltutil.kill_*", fun);
+}
+
+static struct value *run(struct guest *guest, struct arena *arena, const struct value *call,
+                         struct error *err) {
+    if (signals_jobs(call)) {
+        error_set(err, "a job on an SSH host cannot be signalled by its id");
+        return NULL;
+    }
     struct function_result result = function_run_from(guest_source(arena, &guest->line),
                                                       guest->conf, guest->grains, arena, call);
     struct error ignored; /* They stay as they were. */
@@ -74,7 +87,7 @@ static struct value *obey(struct guest *guest, struct arena *arena, const struct
     if (!guest->grains && value_is_text(op, "start"))
         return start(guest, arena, order, err);
     if (guest->grains && value_is_text(op, "run"))
-        return run(guest, arena, call);
+        return run(guest, arena, call, err);
     if (guest->grains && value_is_text(op, "read"))
         return describe(
             arena, function_run_read(guest->conf, value_get(order, "grains"), arena, call->str));

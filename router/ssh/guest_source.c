@@ -1,5 +1,7 @@
 #include "router/ssh/guest_source.h"
 
+#include "agent/last_run.h"
+#include "agent/mine_file.h"
 #include "base/file.h"
 #include "base/pack.h"
 #include "router/content/blob.h"
@@ -82,11 +84,11 @@ static int fetch(struct guest_line *line, const char *env, const char *path,
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     CLEANUP(blob_writer_close) struct blob_writer writer;
     line->has_fetched = true;
-    if (blob_writer_open(&writer, line->cachedir, err) < 0 ||
+    if (blob_writer_open(&writer, line->conf->cachedir, err) < 0 ||
         !ask(line, arena, question_of(arena, "content", env, path), &writer, err) ||
-        blob_writer_commit(&writer, line->cachedir, blob, err) < 0)
+        blob_writer_commit(&writer, line->conf->cachedir, blob, err) < 0)
         return -1;
-    int fd = blob_open(line->cachedir, blob);
+    int fd = blob_open(line->conf->cachedir, blob);
     return fd < 0 ? error_set_code(err, EBADMSG, "it was removed from the cache") : fd;
 }
 
@@ -101,7 +103,7 @@ static int guest_open(void *data, const char *env, const char *path, int *fd, st
             return found;
         blob = blob_named(
             (struct blob_name){str_bytes(info.sha256, sizeof info.sha256), (int64_t)info.size}, 0);
-        if ((*fd = blob_open_checked(line->cachedir, &blob)) >= 0 ||
+        if ((*fd = blob_open_checked(line->conf->cachedir, &blob)) >= 0 ||
             (*fd = fetch(line, env, path, &blob, err)) >= 0)
             break;
         if (err->code != EBADMSG || tries == MAX_TRIES) {
@@ -110,7 +112,7 @@ static int guest_open(void *data, const char *env, const char *path, int *fd, st
         }
     }
     if (location) {
-        CLEANUP(freep) char *cached = blob_path_new(line->cachedir, &blob);
+        CLEANUP(freep) char *cached = blob_path_new(line->conf->cachedir, &blob);
         buf_add_text(location, cached);
     }
     return 1;
@@ -135,9 +137,39 @@ static struct value *guest_settings(void *line, struct arena *arena, struct erro
     return ask(line, arena, question_of(arena, "settings", NULL, NULL), NULL, err);
 }
 
-static struct value *guest_request(void *line, struct arena *arena, struct value *request,
+/* The mine goes along, since the agent that would read its file is not here. */
+static struct value *guest_request(void *data, struct arena *arena, struct value *request,
                                    struct error *err) {
+    const struct guest_line *line = data;
+    if (value_is_text(value_get(request, "op"), "mine_sync")) {
+        struct value *mine = mine_file_read(arena, line->conf, err);
+        if (!mine)
+            return NULL;
+        value_set(request, "mine", mine);
+    }
     return ask(line, arena, request, NULL, err);
+}
+
+static struct value *guest_ask(void *line, struct arena *arena, const struct value *request,
+                               struct error *err) {
+    if (!value_is_text(value_get(request, "op"), "schedule"))
+        return value_null(arena);
+    if (value_is_text(value_get(request, "action"), "pillar"))
+        return ask(line, arena, question_of(arena, "schedule", NULL, NULL), NULL, err);
+    error_set(err, "the schedule of an SSH host can be set only in its pillar");
+    return NULL;
+}
+
+/* An agent is told only that a state run has ended. */
+static void guest_tell(void *data, const struct value *request UNUSED) {
+    const struct guest_line *line = data;
+    CLEANUP(arena_freep) struct arena *arena = arena_new();
+    CLEANUP(buf_free) struct buf record = {0};
+    if (!last_run_read(line->conf->cachedir, &record))
+        return;
+    struct value *question = question_of(arena, "report", NULL, NULL);
+    value_set_str(question, "record", buf_str(&record));
+    ask(line, arena, question, NULL, &(struct error){0});
 }
 
 const struct content_source *guest_source(struct arena *arena, struct guest_line *line) {
@@ -145,7 +177,12 @@ const struct content_source *guest_source(struct arena *arena, struct guest_line
     struct files *files = arena_alloc(arena, sizeof *files);
     *files = (struct files){&ops, line};
     struct content_source *source = arena_alloc(arena, sizeof *source);
-    *source = (struct content_source){line, files, guest_pillar, guest_settings,
+    *source = (struct content_source){line,
+                                      files,
+                                      guest_pillar,
+                                      guest_settings,
+                                      .ask = guest_ask,
+                                      .tell = guest_tell,
                                       .request = guest_request};
     return source;
 }

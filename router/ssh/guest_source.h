@@ -7,7 +7,7 @@
 struct guest_line {
     int in, out;
     const char *kit_folder;
-    const char *cachedir;
+    const struct conf *conf;
     const struct value *known_grains; /* Those that the master has. */
     bool has_fetched;
 };

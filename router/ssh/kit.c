@@ -1,30 +1,45 @@
 #include "router/ssh/kit.h"
 
 #include "base/bundle.h"
-#include "base/file.h"
 #include "base/process.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define SELF "/proc/self/exe"
 #define LOCALE "locale/C.utf8/LC_CTYPE"
 
 enum {
-    FILE_MAX_BYTES = 512 << 20,
     HASH_BYTES = 16,
 };
 
 static const char *const lendable[] = {"libarchive.so.13", "libcrypt.so.1", "libcrypto.so.3",
                                        "libcurl.so.4"};
 
-static int add_file(struct value *files, const char *name, const char *path, struct error *err) {
-    CLEANUP(buf_free) struct buf content = {0};
-    if (file_read(path, FILE_MAX_BYTES, &content, err) < 0)
-        return -1;
-    value_set_str(files, name, buf_str(&content));
+static void unmap(void *data) {
+    const struct str *content = data;
+    munmap((void *)content->data, content->len);
+}
+
+static int add_file(struct arena *arena, struct kit *kit, const char *name, const char *path,
+                    struct error *err) {
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat info;
+    void *data = fd < 0 || fstat(fd, &info) < 0
+                     ? MAP_FAILED
+                     : mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return error_errno(err, "reading %s", path);
+    struct str *content = arena_alloc(arena, sizeof *content);
+    *content = str_bytes(data, (size_t)info.st_size);
+    arena_defer(arena, unmap, content);
+    kit->files = arena_grow(arena, kit->files, kit->len, &kit->cap, sizeof *kit->files);
+    kit->files[kit->len++] = (struct kit_file){name, *content};
     return 0;
 }
 
@@ -56,45 +71,41 @@ static struct value *trace(struct arena *arena, const char *library, struct erro
     return NULL;
 }
 
-/* Leaves out `last`, and the names in `known`. */
-static int add_traced(struct value *files, const struct value *paths, const struct value *known,
-                      const char *last, struct error *err) {
-    for (size_t i = 0; i < paths->map.len; i++) {
-        const char *name = paths->map.entries[i].key->str.data;
-        if (!value_get(known, name) && strcmp(name, last) != 0 &&
-            add_file(files, name, paths->map.entries[i].value->str.data, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static struct kit seal(struct arena *arena, const struct value *files) {
+static void seal(struct arena *arena, struct kit *kit) {
     crypto_generichash_state state;
     unsigned char hash[HASH_BYTES];
     crypto_generichash_init(&state, NULL, 0, sizeof hash);
-    for (size_t i = 0; i < files->map.len; i++) {
-        struct str name = files->map.entries[i].key->str,
-                   content = files->map.entries[i].value->str;
-        crypto_generichash_update(&state, (const unsigned char *)name.data, name.len + 1);
-        crypto_generichash_update(&state, (const unsigned char *)content.data, content.len);
+    for (const struct kit_file *file = kit->files; file < kit->files + kit->len; file++) {
+        crypto_generichash_update(&state, (const void *)file->name, strlen(file->name) + 1);
+        crypto_generichash_update(&state, (const void *)file->content.data, file->content.len);
     }
     crypto_generichash_final(&state, hash, sizeof hash);
-    char *hex = arena_alloc(arena, 2 * sizeof hash + 1);
-    return (struct kit){files, sodium_bin2hex(hex, 2 * sizeof hash + 1, hash, sizeof hash)};
+    size_t size = 2 * sizeof hash + 1;
+    kit->hash = sodium_bin2hex(arena_alloc(arena, size), size, hash, sizeof hash);
+}
+
+static int assemble(struct arena *arena, struct kit *kit, const struct value *paths,
+                    struct error *err) {
+    *kit = (struct kit){0};
+    for (size_t i = 0; i < paths->map.len; i++) {
+        struct value_entry file = paths->map.entries[i];
+        if (add_file(arena, kit, file.key->str.data, file.value->str.data, err) < 0)
+            return -1;
+    }
+    seal(arena, kit);
+    return 0;
 }
 
 static int gather_worker(struct arena *arena, struct kit *kit, struct error *err) {
     const char *bundle = bundle_folder();
-    struct value *files = value_map(arena), *paths = trace(arena, "", err);
-    if (!paths || add_traced(files, paths, NULL, "", err) < 0 ||
-        add_file(files, "mangrove", bundle ? arena_printf(arena, "%s/mangrove", bundle) : SELF,
-                 err) < 0)
+    const char *locale = arena_printf(arena, "%s/" LOCALE, bundle ?: "/usr/lib");
+    struct value *paths = trace(arena, "", err);
+    if (!paths)
         return -1;
-    if (add_file(files, LOCALE, arena_printf(arena, "%s/" LOCALE, bundle ?: "/usr/lib"), err) < 0 &&
-        err->code != ENOENT)
-        return -1;
-    *kit = seal(arena, files);
-    return 0;
+    value_set_text(paths, "mangrove", bundle ? arena_printf(arena, "%s/mangrove", bundle) : SELF);
+    if (access(locale, R_OK) == 0)
+        value_set_text(paths, LOCALE, locale);
+    return assemble(arena, kit, paths, err);
 }
 
 const struct kit *kit_of_worker(struct error *err) {
@@ -103,7 +114,7 @@ const struct kit *kit_of_worker(struct error *err) {
     static struct kit kit;
     pthread_mutex_lock(&lock);
     arena = arena ?: arena_new();
-    bool ready = kit.files || gather_worker(arena, &kit, err) == 0;
+    bool ready = kit.hash || gather_worker(arena, &kit, err) == 0;
     if (!ready) {
         error_prefix(err, "gathering the worker's files");
         arena_reset(arena);
@@ -119,10 +130,10 @@ int kit_of_library(struct arena *arena, const char *library, struct kit *kit, st
     if (i == COUNT_OF(lendable))
         return error_set(err, "%.64s is not among the libraries that hosts get", library);
     const struct kit *worker = kit_of_worker(err);
-    struct value *files = value_map(arena), *paths = worker ? trace(arena, library, err) : NULL;
-    if (!paths || add_traced(files, paths, worker->files, library, err) < 0 ||
-        add_file(files, library, value_get_text(paths, library, ""), err) < 0)
+    struct value *paths = worker ? trace(arena, library, err) : NULL;
+    if (!paths)
         return -1;
-    *kit = seal(arena, files);
-    return 0;
+    for (i = 0; i < worker->len; i++)
+        value_remove(paths, value_text(arena, worker->files[i].name));
+    return assemble(arena, kit, paths, err);
 }

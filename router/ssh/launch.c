@@ -143,14 +143,14 @@ int launch_explain(const struct launch *launch, struct error *err) {
 static int send_file(struct launch *launch, const struct kit *kit, size_t index,
                      struct error *err) {
     launch->uploaded = true;
-    if (index >= kit->files->map.len)
-        return index == kit->files->map.len ? file_write_all(launch->fd, STR("\n"), err)
-                                            : error_set(err, "the host asks for too many files");
-    struct value_entry file = kit->files->map.entries[index];
-    CLEANUP(freep) char *line = xasprintf("%zu %s\n", file.value->str.len, file.key->str.data);
+    if (index >= kit->len)
+        return index == kit->len ? file_write_all(launch->fd, STR("\n"), err)
+                                 : error_set(err, "the host asks for too many files");
+    struct kit_file file = kit->files[index];
+    CLEANUP(freep) char *line = xasprintf("%zu %s\n", file.content.len, file.name);
     return file_write_all(launch->fd, str_of(line), err) < 0
                ? -1
-               : file_write_all(launch->fd, file.value->str, err);
+               : file_write_all(launch->fd, file.content, err);
 }
 
 static int send_password(const struct launch *launch, const char *password, struct error *err) {

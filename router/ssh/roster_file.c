@@ -49,6 +49,7 @@ static const struct field {
     {"thin_dir", FIELD_TEXT, .setting = "thin_dir"},
     {"minion_opts", FIELD_MAP, .setting = "ssh_minion_opts"},
     {"grains", .type = FIELD_MAP},
+    {"mine_functions", .type = FIELD_MAP},
     {"cmd_umask", .type = FIELD_REFUSED},
     {"set_path", .type = FIELD_REFUSED},
     {"ssh_pre_flight", .type = FIELD_REFUSED},
@@ -211,6 +212,8 @@ static struct value *settings_of(struct arena *arena, const struct value *entry)
     struct value *grains = value_copy(arena, value_get(entry, "grains") ?: value_map(arena));
     value_set_text(grains, "transport", "ssh");
     value_set(own, "grains", grains);
+    if (value_get(entry, "mine_functions"))
+        value_set(own, "mine_functions", value_get(entry, "mine_functions"));
     settings = value_copy(arena, settings ?: value_map(arena));
     merge_deep(settings, own, false);
     return settings;

@@ -22,14 +22,13 @@ static struct value *order_of(struct arena *arena, const char *op) {
 
 /* Answers the worker's questions until it has carried out the order. Its refusal is EINVAL. */
 static struct value *carry_out(const struct ssh_session *session, struct arena *arena,
-                               const struct value *order, const struct content_source *source,
+                               const struct value *order, const struct supply *supply,
                                struct error *err) {
-    struct supply supply = {session->launch.fd, source ?: &(struct content_source){0},
-                            session->name, session->grains};
+    int fd = session->launch.fd;
     CLEANUP(buf_free) struct buf frame = {0};
-    int kind = wire_send(supply.fd, LOCAL_REQUEST, order, err);
-    while (kind >= 0 && (kind = wire_receive(supply.fd, &frame, err)) == LOCAL_REQUEST)
-        kind = supply_answer(&supply, buf_str(&frame), err);
+    int kind = wire_send(fd, LOCAL_REQUEST, order, err);
+    while (kind >= 0 && (kind = wire_receive(fd, &frame, err)) == LOCAL_REQUEST)
+        kind = supply_answer(supply ?: &(struct supply){.fd = fd}, buf_str(&frame), err);
     if (kind == LOCAL_END)
         return unpack_value(arena, buf_str(&frame), err);
     if (kind == LOCAL_REFUSAL)
@@ -124,11 +123,12 @@ static int take_result(struct arena *arena, const struct value *reply,
 }
 
 int ssh_session_run(struct ssh_session *session, struct arena *arena, const struct value *call,
-                    const struct content_source *source, struct function_result *result,
-                    struct error *err) {
+                    const struct content_source *source, const struct conf *deputy,
+                    struct function_result *result, struct error *err) {
     struct value *order = order_of(arena, "run");
     value_set(order, "call", (struct value *)call);
-    return take_result(arena, carry_out(session, arena, order, source, err), result, err);
+    struct supply supply = {session->launch.fd, source, deputy, session->name, session->grains};
+    return take_result(arena, carry_out(session, arena, order, &supply, err), result, err);
 }
 
 int ssh_session_read(struct ssh_session *session, struct arena *arena, struct str packed_call,

@@ -26,10 +26,11 @@ int ssh_session_fd(const struct ssh_session *session);
 /* These fail only if the session broke, after which it is of no more use, and nobody knows how far
  * the call has come.
  *
- * As function_run_from does. Any member of `source` may be NULL. */
+ * As function_run_from does. For a host in the tree, `deputy` is the conf of the agent that
+ * `source` leads to. Otherwise it is NULL, and `source` needs only files, pillar and settings. */
 int ssh_session_run(struct ssh_session *session, struct arena *arena, const struct value *call,
-                    const struct content_source *source, struct function_result *result,
-                    struct error *err);
+                    const struct content_source *source, const struct conf *deputy,
+                    struct function_result *result, struct error *err);
 /* As function_run_read does, waiting for at most `timeout_ms`. */
 int ssh_session_read(struct ssh_session *session, struct arena *arena, struct str packed_call,
                      const struct value *grains, int64_t timeout_ms, struct function_result *result,

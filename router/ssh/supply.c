@@ -1,5 +1,8 @@
 #include "router/ssh/supply.h"
 
+#include "agent/last_run.h"
+#include "agent/mine_file.h"
+#include "agent/schedule/agenda.h"
 #include "base/pack.h"
 #include "proto/address.h"
 #include "router/ssh/kit.h"
@@ -72,8 +75,7 @@ static struct value *content(const struct question *question, struct error *err)
 
 static struct value *settings(const struct question *question, struct error *err) {
     const struct content_source *source = question->source;
-    return source->settings ? source->settings(source->data, question->arena, err)
-                            : value_map(question->arena);
+    return source->settings(source->data, question->arena, err);
 }
 
 static struct value *pillar(const struct question *question, struct error *err) {
@@ -85,18 +87,43 @@ static struct value *pillar(const struct question *question, struct error *err) 
     int64_t age = value_get_int(fields, "age", PILLAR_FRESH);
     if (age != PILLAR_KEPT && age != PILLAR_RENEWED)
         age = PILLAR_FRESH;
-    return source->pillar
-               ? source->pillar(source->data, question->arena, &request, (enum pillar_age)age, err)
-               : value_map(question->arena);
+    return source->pillar(source->data, question->arena, &request, (enum pillar_age)age, err);
 }
 
 /* An event, or a question about the mine. */
 static struct value *pass_up(const struct question *question, struct error *err) {
     const struct content_source *source = question->source;
-    if (source->request)
-        return source->request(source->data, question->arena, question->fields, err);
-    error_set(err, "events and the mine need a host that is in the tree: see ssh_tree_hosts");
-    return NULL;
+    return source->request(source->data, question->arena, question->fields, err);
+}
+
+static struct value *sync_mine(const struct question *question, struct error *err) {
+    const struct value *mine = value_remove(question->fields, value_text(question->arena, "mine"));
+    if (!value_is(mine, VALUE_MAP))
+        mine = value_map(question->arena);
+    return mine_file_change(question->supply->deputy, mine, true, err) < 0 ? NULL
+                                                                           : pass_up(question, err);
+}
+
+static struct function_context at_deputy(const struct question *question) {
+    return (struct function_context){question->supply->deputy, .arena = question->arena,
+                                     .daemon = question->source};
+}
+
+static struct value *keep_report(const struct question *question, struct error *err UNUSED) {
+    struct function_context ctx = at_deputy(question);
+    const struct value *record = value_get(question->fields, "record");
+    if (ctx.conf && value_is(record, VALUE_STR) && record->str.len < LAST_RUN_MAX_BYTES)
+        last_run_keep(&ctx, record->str);
+    return value_null(question->arena);
+}
+
+/* The deputy takes its schedule from pillar, and never from the host. */
+static struct value *renew_schedule(const struct question *question, struct error *err) {
+    struct function_context ctx = at_deputy(question);
+    const struct value *own = ctx.conf ? pillar(question, err) : NULL;
+    return ctx.conf && (!own || agenda_share_pillar(&ctx, own, err) < 0)
+               ? NULL
+               : value_null(question->arena);
 }
 
 /* The files by name, unless the host has them already. */
@@ -107,26 +134,53 @@ static struct value *library(const struct question *question, struct error *err)
         return NULL;
     struct value *answer = value_map(question->arena);
     value_set_text(answer, "hash", kit.hash);
-    if (!value_is_text(value_get(question->fields, "hash"), kit.hash))
-        value_set(answer, "files", (struct value *)kit.files);
+    if (value_is_text(value_get(question->fields, "hash"), kit.hash))
+        return answer;
+    struct value *files = value_map(question->arena);
+    for (size_t i = 0; i < kit.len; i++)
+        value_set_str(files, kit.files[i].name, kit.files[i].content);
+    value_set(answer, "files", files);
     return answer;
 }
 
-static const struct {
-    const char *op;
-    struct value *(*answer)(const struct question *question, struct error *err);
-    bool needs_files;
-} ops[] = {
-    {"environments", environments, true},
-    {"list", list, true},
-    {"info", info, true},
-    {"content", content, true},
-    {"settings", settings, false},
-    {"pillar", pillar, false},
-    {"send", pass_up, false},
-    {"mine_get", pass_up, false},
-    {"library", library, false},
+enum need {
+    NEEDS_NOTHING,
+    NEEDS_SOURCE,
+    NEEDS_DEPUTY,
 };
+
+static const struct op {
+    const char *name;
+    struct value *(*answer)(const struct question *question, struct error *err);
+    enum need need;
+} ops[] = {
+    {"library", library, NEEDS_NOTHING},
+    {"environments", environments, NEEDS_SOURCE},
+    {"list", list, NEEDS_SOURCE},
+    {"info", info, NEEDS_SOURCE},
+    {"content", content, NEEDS_SOURCE},
+    {"settings", settings, NEEDS_SOURCE},
+    {"pillar", pillar, NEEDS_SOURCE},
+    {"report", keep_report, NEEDS_SOURCE},
+    {"schedule", renew_schedule, NEEDS_SOURCE},
+    {"send", pass_up, NEEDS_DEPUTY},
+    {"mine_get", pass_up, NEEDS_DEPUTY},
+    {"mine_sync", sync_mine, NEEDS_DEPUTY},
+};
+
+static const struct op *find_op(const struct supply *supply, const char *name, struct error *err) {
+    enum need met = supply->deputy ? NEEDS_DEPUTY : (supply->source ? NEEDS_SOURCE : NEEDS_NOTHING);
+    const struct op *op = ops;
+    while (op < ops + COUNT_OF(ops) && strcmp(op->name, name) != 0)
+        op++;
+    if (op == ops + COUNT_OF(ops) || (op->need > met && !supply->source))
+        error_set(err, "the request '%.64s' is not served here", name);
+    else if (op->need > met)
+        error_set(err, "events and the mine need a host that is in the tree: see ssh_tree_hosts");
+    else
+        return op;
+    return NULL;
+}
 
 static int check_environments(const struct value *fields, struct error *err) {
     static const char *const keys[] = {"env", "saltenv", "pillarenv"};
@@ -147,12 +201,8 @@ static struct value *answer(struct question *question, struct str packed, struct
     const struct value *path = value_get(fields, "path");
     question->env = value_get_text(fields, "env", "");
     question->path = value_is(path, VALUE_STR) ? path->str : STR("");
-    for (size_t i = 0; i < COUNT_OF(ops); i++)
-        if (value_is_text(value_get(fields, "op"), ops[i].op) &&
-            (question->source->files || !ops[i].needs_files))
-            return ops[i].answer(question, err);
-    error_set(err, "the request '%.64s' is not served over SSH", value_get_text(fields, "op", ""));
-    return NULL;
+    const struct op *op = find_op(question->supply, value_get_text(fields, "op", ""), err);
+    return op ? op->answer(question, err) : NULL;
 }
 
 int supply_answer(const struct supply *supply, struct str packed_question, struct error *err) {

@@ -5,9 +5,10 @@
 
 struct supply {
     int fd;
-    const struct content_source *source;
-    const char *name;           /* Whose pillar it gets, whatever it says. */
-    const struct value *grains; /* Unless it says that they have changed. */
+    const struct content_source *source; /* If NULL, only libraries are served. */
+    const struct conf *deputy;           /* That of the agent which stands for the host, or NULL. */
+    const char *name;                    /* Whose pillar it gets, whatever it says. */
+    const struct value *grains;          /* Unless it says that they have changed. */
 };
 
 /* Fails only if the answer, or the refusal, could not be sent. */

@@ -77,7 +77,7 @@ static void add_options(struct word_list *argv, const struct ssh_target *target,
     if (target->shared_socket) {
         add_pair(argv, "-o", "ControlMaster=auto");
         add_pair(argv, "-o", "ControlPersist=1");
-        add_pair(argv, "-o", arena_printf(arena, "ControlPath=%s", target->shared_socket));
+        add_pair(argv, "-S", target->shared_socket);
     }
     for (size_t i = 0; target->arguments && i < target->arguments->list.len; i++)
         add(argv, target->arguments->list.items[i]->str.data);
