@@ -11,7 +11,6 @@ int page_user_get(struct api_call *call);
 int page_map_get(struct api_call *call);
 int page_relay_get(struct api_call *call);
 int page_search_get(struct api_call *call);
-int page_paths_get(struct api_call *call);
 int page_run_get(struct api_call *call);
 int page_grains_get(struct api_call *call);
 /* For each of `names`, [path, up], or null if the roster lacks it. NULL on failure. */

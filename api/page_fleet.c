@@ -141,12 +141,6 @@ static struct value *list_of_name(const struct api_call *call) {
     return names;
 }
 
-int page_paths_get(struct api_call *call) {
-    struct value *request = master_request(&call->session, "node");
-    value_set_text(request, "address", asked(call, "name"));
-    return api_reply(call, master_call(&call->session, request));
-}
-
 int page_run_get(struct api_call *call) {
     struct value *request = master_request(&call->session, "report");
     value_set_text(request, "tgt_type", "list");

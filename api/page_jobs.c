@@ -244,7 +244,9 @@ int page_job_get(struct api_call *call) {
     if (!progress.summary)
         return api_refuse(call, STATUS_NOT_FOUND, "the history holds no job %s", progress.jid);
     struct value *reply = value_map(call->arena), *paths = value_map(call->arena);
-    if (value_get(call->query, "paths") && count_by_path(&call->session, &progress, paths) < 0)
+    /* One who may not see the tree may still see the job. */
+    if (value_get(call->query, "paths") && count_by_path(&call->session, &progress, paths) < 0 &&
+        !api_was_denied(call))
         return -1;
     value_set(reply, "summary", brief_of(call->arena, progress.summary));
     value_set(reply, "paths", paths);

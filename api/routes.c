@@ -34,7 +34,6 @@ const struct route routes[] = {
     {"GET",  "/page/search",       ROUTE_USER,   .handle = page_search_get},
     {"GET",  "/page/map",          ROUTE_USER,   page_map_get,     .needs = "manage.status"},
     {"GET",  "/page/relay",        ROUTE_USER,   page_relay_get,   .needs = "manage.status"},
-    {"GET",  "/page/agent/paths",  ROUTE_USER,   page_paths_get,   .needs = "manage.status"},
     {"GET",  "/page/agent/run",    ROUTE_USER,   page_run_get,     .needs = "jobs.lookup_jid"},
     {"GET",  "/page/agent/grains", ROUTE_USER,   page_grains_get,  .needs = "cache.grains"},
     {"GET",  "/page/jobs",         ROUTE_USER,   .handle = page_jobs_get},

@@ -1,10 +1,12 @@
 // Requests to the API. The login is a cookie that scripts cannot read.
 import { redraw } from "./dom.js";
+import { isMap } from "./format.js";
 
 const PATIENCE_MS = 60000;
 const HIDDEN_PAUSE_MS = 10000;
 const RETRY_MS = 2000;
 const REST_PER_WORK = 4; // A reply that is slow to make is asked for less often.
+const FINAL_STATUSES = [401, 403, 404]; // Not asked again: each refusal adds to the audit record.
 
 let onLoggedOut;
 
@@ -13,6 +15,16 @@ export function whenLoggedOut(handle) {
 }
 
 const failure = (message, isFinal) => Object.assign(new Error(message), { isFinal });
+
+// A map from the fleet gets no prototype, so that h() cannot take it for attributes. A whole number
+// that JavaScript would round keeps its digits.
+function revive(_, value, context) {
+  if (isMap(value)) return Object.setPrototypeOf(value, null);
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded ? (context?.source ?? value) : value;
+}
+
+const parse = (text) => JSON.parse(text, revive);
 
 async function send(url, options) {
   let response, text;
@@ -25,24 +37,24 @@ async function send(url, options) {
   if (response.ok) return text;
   if (response.status === 401 && url !== "/login") onLoggedOut();
   const isOurs = response.headers.get("Content-Type") === "application/json";
-  const message = isOurs ? JSON.parse(text).return : `the API answered ${response.status}`;
-  // Each refusal goes into the audit record, so one is enough.
-  throw failure(message, response.status < 500);
+  const message = isOurs ? parse(text).return : `the API answered ${response.status}`;
+  throw failure(message, FINAL_STATUSES.includes(response.status));
 }
 
 const getText = (path, query) => send(`${path}?${new URLSearchParams(query)}`);
 
-export const get = async (path, query) => JSON.parse(await getText(path, query));
+export const get = async (path, query) => parse(await getText(path, query));
 
 export async function post(path, body) {
   const headers = { "Content-Type": "application/json" };
-  return JSON.parse(await send(path, { method: "POST", headers, body: JSON.stringify(body) }));
+  return parse(await send(path, { method: "POST", headers, body: JSON.stringify(body) }));
 }
 
 /**
  * A reply that is kept current, with one request under way at a time. It has `data`, which is what
  * `digest` made of the latest reply, `time`, and the `error` of the latest request. It is asked for
- * each `everyMs`, or up to `slowestMs` while it does not change, until it `isSettled`.
+ * each `everyMs`, which may be a function, or up to `slowestMs` while it does not change, until it
+ * `isSettled`.
  */
 export class Feed {
   #path;
@@ -82,12 +94,13 @@ export class Feed {
   }
 
   #take(text) {
-    const { digest, isSettled, everyMs, slowestMs = everyMs } = this.#options;
+    const { digest, isSettled, everyMs, slowestMs = 0 } = this.#options;
     const isNews = text !== this.#text;
-    if (isNews) this.data = digest(JSON.parse(text));
+    if (isNews) this.data = digest(parse(text));
     if (isNews || this.error) redraw();
     this.#text = text;
-    this.#pauseMs = isNews ? everyMs : Math.min(1.2 * this.#pauseMs, slowestMs);
+    const usualMs = everyMs instanceof Function ? everyMs() : everyMs;
+    this.#pauseMs = isNews ? usualMs : Math.max(usualMs, Math.min(1.2 * this.#pauseMs, slowestMs));
     this.error = null;
     this.time = new Date();
     return !isSettled?.(this.data);

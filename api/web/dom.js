@@ -1,9 +1,11 @@
 // Builds elements, and brings the page into line with them. Strings only ever become text nodes or
 // attribute values: nothing here parses markup.
+import { outline } from "./format.js";
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "circle"]);
 // Controls, and the characters that reorder text, with which one name could pass for another.
-const INVISIBLE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+const INVISIBLE =
+  /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 
 const spelled = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 const isAbsent = (value) => value === null || value === undefined || value === false;
@@ -13,7 +15,7 @@ function nodesOf(children) {
     .flat(Infinity)
     .filter((child) => !isAbsent(child) && child !== "")
     .map((child) =>
-      child instanceof Node ? child : new Text(String(child).replace(INVISIBLE, spelled)),
+      child instanceof Node ? child : new Text(outline(child).replace(INVISIBLE, spelled)),
     );
 }
 

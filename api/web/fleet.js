@@ -4,6 +4,9 @@ import { counted, span } from "./format.js";
 
 const NOTABLE_SKEW_S = 2;
 
+const collator = new Intl.Collator("en", { numeric: true });
+const byName = (a, b) => collator.compare(a.name, b.name);
+
 /** Each place gains `id`, the path of its children, and `parent` and `children`. */
 export function fleetOf({ places: items, waiting_keys: waitingKeys, store_problem: storeProblem }) {
   const places = new Map();
@@ -11,10 +14,12 @@ export function fleetOf({ places: items, waiting_keys: waitingKeys, store_proble
   for (const item of items) {
     const parent = places.get(item.path);
     const place = { ...item, id: parent ? `${item.path}${item.name}/` : "", parent, children: [] };
+    for (const agent of place.agents) agent.parent = place;
     places.set(place.id, place);
     parent?.children.push(place);
     if (parent && (place.in_use || !relays.has(place.name))) relays.set(place.name, place);
   }
+  for (const { children } of places.values()) children.sort(byName);
   const top = places.get("");
   const relaysDown = [...relays.values()].filter((relay) => !relay.up).length;
   return { top, places, relays, relaysDown, waitingKeys, storeProblem, now: top.last_seen };
@@ -22,12 +27,13 @@ export function fleetOf({ places: items, waiting_keys: waitingKeys, store_proble
 
 /** What is amiss with a relay or an agent, apart from being down. */
 export function doubtsOf(member) {
-  const skew = member.skew_s ?? 0;
+  // A parent's error is not blamed on its children, nor a slow link on the clock.
+  const skew = (member.skew_s ?? 0) - (member.parent?.skew_s ?? 0);
+  const isNotable = Math.abs(skew) >= NOTABLE_SKEW_S + Math.floor(member.rtt_us / 1e6);
   return [
     member.conflict && "two keys claim its name",
     member.clone && "two processes use its key",
-    Math.abs(skew) >= NOTABLE_SKEW_S &&
-      `its clock is ${span(Math.abs(skew))} ${skew > 0 ? "ahead" : "behind"}`,
+    isNotable && `its clock is ${span(Math.abs(skew))} ${skew > 0 ? "ahead" : "behind"}`,
   ].filter(Boolean);
 }
 
@@ -69,7 +75,12 @@ export function troublesOf(fleet) {
       const title = `No link to the parent ${host}`;
       troubles.push({ place: fleet.top, tone: "warn", title, detail: problem });
     }
-  troubles.sort((a, b) => a.place.up - b.place.up || b.place.agents_down - a.place.agents_down);
+  troubles.sort(
+    (a, b) =>
+      a.place.up - b.place.up ||
+      b.place.agents_down - a.place.agents_down ||
+      byName(a.place, b.place),
+  );
   if (fleet.storeProblem) {
     const title = `${fleet.top.name} cannot write its store`;
     troubles.unshift({ place: fleet.top, tone: "bad", title, detail: fleet.storeProblem });

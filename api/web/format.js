@@ -10,6 +10,7 @@ export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export function latency(us) {
   if (!us) return "";
   if (us < 100) return "<0.1 ms";
+  if (us >= 1e6) return `${(us / 1e6).toFixed(1)} s`;
   return `${us < 9950 ? (us / 1000).toFixed(1) : number(Math.round(us / 1000))} ms`;
 }
 

@@ -2,6 +2,7 @@
 import { Feed } from "./api.js";
 import { changesBetween, fleetOf } from "./fleet.js";
 
+const AGENTS_SURVEYED_PER_S = 50000;
 const MAX_CHANGES = 30;
 const MAX_JOBS = 200;
 
@@ -22,8 +23,14 @@ function takeJobs({ jobs, open }) {
     .map((job) => ({ ...job, open: isOpen.has(job.jid) }));
 }
 
+/** Each look at the tree takes the master through its whole roster. */
+export function surveyPauseMs() {
+  const { agents_up: up = 0, agents_down: down = 0 } = live.fleet?.top ?? {};
+  return Math.max(1000, (1000 * (up + down)) / AGENTS_SURVEYED_PER_S);
+}
+
 export const live = {
-  topology: new Feed("/page/map", { everyMs: 1000, digest: takeTopology }),
+  topology: new Feed("/page/map", { everyMs: surveyPauseMs, digest: takeTopology }),
   jobs: new Feed("/page/jobs", {
     query: () => (live.jobs.data?.length ? { after: live.jobs.data[0].jid } : {}),
     everyMs: 1500,

@@ -1,6 +1,6 @@
 // Logs in, opens the view that the address names, and paints whenever something has changed.
 import { get, post, whenLoggedOut } from "./api.js";
-import { byId, h, onAction, onRedraw, patch, redraw } from "./dom.js";
+import { byId, h, onAction, onRedraw, patch } from "./dom.js";
 import { live } from "./live.js";
 import { drawMap } from "./map.js";
 import { currentRoute, linkTo } from "./route.js";
@@ -43,8 +43,8 @@ function paint() {
   const scene = { fleet: live.fleet, paths: [], ...view.scene?.() };
   drawSummary(scene);
   drawTabs();
-  patch(byId("view"), view.draw());
   drawMap(scene);
+  patch(byId("view"), view.draw());
 }
 
 function openView() {
@@ -67,7 +67,7 @@ function enter(user) {
   byId("login").reset();
   byId("login").hidden = true;
   byId("app").hidden = false;
-  patch(byId("log-out"), `Log out ${user}`);
+  patch(byId("log-out"), "Log out", h("span", " ", user));
   live.topology.refresh();
   live.jobs.refresh();
   openView();
@@ -84,7 +84,7 @@ const showLoginProblem = (error) => patch(byId("login-problem"), problem(error.m
 
 function applyTheme(theme) {
   document.documentElement.dataset.theme = theme;
-  patch(byId("theme"), `Theme: ${theme}`);
+  patch(byId("theme"), "Theme", h("span", `: ${theme}`));
 }
 
 onRedraw(paint);

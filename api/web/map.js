@@ -3,9 +3,9 @@
 import { byId, h, onAction, patch, redraw } from "./dom.js";
 import { healthOf, lastSeen } from "./fleet.js";
 import { counted, latency, number } from "./format.js";
-import { drawLinks, stepFrom } from "./map_geometry.js";
+import { drawLinks, revealChoice, stepFrom } from "./map_geometry.js";
 import { linkTo } from "./route.js";
-import { STAGES, bar, fractionOf, mark, openIn, progressBar, stageOf } from "./widgets.js";
+import { STAGES, bar, endedIn, fractionOf, mark, openIn, progressBar } from "./widgets.js";
 
 const MAX_LOOSE_LEAVES = 5; // More relays than this, with none below them, share a grid.
 const SIBLINGS_AT_A_TIME = 48;
@@ -25,42 +25,55 @@ function isUnfolded(place, scene) {
 
 const leadsToChoice = (place, scene) => scene.paths.some((path) => path.startsWith(place.id));
 
+// A relay stands in for a chosen agent that is not drawn.
+const isChoice = (place, { paths, agent }) =>
+  paths.includes(place.id) && !place.agents.some(({ name }) => name === agent);
+
 function linkStyle(place, scene) {
   const tally = scene.job?.paths.get(place.id);
   if (!place.up) return "down";
-  if (tally && openIn(tally)) return "busy";
+  if (tally && openIn(tally)) return tally.running || endedIn(tally) ? "busy" : "up";
   if (tally || leadsToChoice(place, scene)) return "chosen";
   return place.in_use ? "up" : "standby";
 }
 
 function countsOf(place, { fleet }) {
   const { agents_up: up, agents_down: down } = place;
-  if (!place.up) return h("span.bad", { title: lastSeen(place, fleet.now) }, `${number(down)} cut off`);
+  if (!place.up)
+    return h("span.bad", { title: lastSeen(place, fleet.now) }, `${number(down)} cut off`);
   if (!down) return h("span", counted(up, "agent"));
-  return h("span", `${number(up)} up, `, h("b.bad", `${number(down)} down`));
+  return [h("span", `${number(up)} up`), h("b.bad", `${number(down)} down`)];
+}
+
+// A cross would say that the relay itself is down.
+function standingOf(tally) {
+  if (tally.failed || tally.lost) return { tone: "warn", word: "not all succeeded" };
+  if (!openIn(tally)) return STAGES.succeeded;
+  return tally.running || tally.succeeded ? STAGES.running : STAGES.waiting;
 }
 
 function card(place, scene) {
   const tally = scene.job?.paths.get(place.id);
   const health = healthOf(place);
-  const { tone, word } = tally && place.up ? stageOf(tally) : health;
-  const corner = !place.up || !place.in_use ? health.word : latency(place.rtt_us);
+  const { tone, word } = tally && place.up ? standingOf(tally) : health;
+  const corner = !place.up || !place.in_use ? health.word : !tally && latency(place.rtt_us);
   const attributes = {
     href: linkTo("relay", place.id),
     title: place.name,
     "data-stop": place.id,
     "data-health": health.word,
     "data-aside": scene.job && !tally,
-    "aria-current": scene.relay === place.id && "true",
+    "aria-current": isChoice(place, scene) && "true",
   };
   return h(
     "a.card",
     attributes,
-    h("span.line", mark(tone, word), h("b.name", place.name), h("span.corner", corner)),
+    h("span.line", mark(tone, word), h("b.name", place.name)),
     h(
       "span.line.counts",
       tally ? h("span", fractionOf(tally)) : countsOf(place, scene),
       tally?.failed > 0 && h("b.bad", `${number(tally.failed)} failed`),
+      corner && h("span.corner", corner),
     ),
     tally
       ? progressBar(tally)
@@ -130,7 +143,11 @@ function pickChildren(place, scene) {
 }
 
 function moreButton(place, count) {
-  const attributes = { "data-action": "widen", "data-place": place.id, "data-stop": `${place.id}/+` };
+  const attributes = {
+    "data-action": "widen",
+    "data-place": place.id,
+    "data-stop": `${place.id}/+`,
+  };
   const button = h("button.node.chip", attributes, counted(count, "more relay"));
   return h("li.branch", { "data-key": "/more", "data-link": "twig" }, button);
 }
@@ -167,14 +184,16 @@ function keepOneTabStop(tree) {
 }
 
 /**
- * `scene` has the `fleet`; the chosen `relay` or `agent`; the `paths` to highlight; and perhaps a
- * `job`, with a tally for each of its `paths`, and the `stages` of its agents if they are few.
+ * `scene` has the `fleet`; the `paths` that are chosen, and the `agent` at their end if there is
+ * one; and perhaps a `job`, with a tally for each of its `paths`, and the `stages` of its agents if
+ * they are few.
  */
 export function drawMap(scene) {
   const tree = h("ul", scene.fleet && branch(scene.fleet.top, scene));
   keepOneTabStop(tree);
   patch(byId("tree"), [...tree.children]);
   drawLinks();
+  revealChoice();
 }
 
 onAction("fold", ({ dataset, ariaExpanded }) => {

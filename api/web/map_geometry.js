@@ -2,7 +2,8 @@
 import { byId, h, patch } from "./dom.js";
 
 // Later ones are drawn over earlier ones.
-const LAYERS = ["twig", "standby", "up", "down", "chosen", "busy"];
+const LAYERS = ["twig", "standby", "down", "up", "chosen", "busy"];
+const MARGIN_PX = 24;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function boxWithin(element, frame) {
@@ -47,6 +48,21 @@ export function stepFrom(origin, key) {
     if (isBeyond && cost < best.cost) best = { stop, cost };
   }
   return best.stop;
+}
+
+let revealed;
+
+/** Scrolls the map alone, once for each new choice, if that is out of sight. */
+export function revealChoice() {
+  const choice = byId("tree").querySelector("[aria-current]");
+  const isNew = choice && choice !== revealed;
+  revealed = choice;
+  if (!isNew) return;
+  const [box, frame] = [choice.getBoundingClientRect(), byId("map").getBoundingClientRect()];
+  const excess = (start, end) =>
+    Math.max(box[end] - frame[end] + MARGIN_PX, 0) ||
+    Math.min(box[start] - frame[start] - MARGIN_PX, 0);
+  byId("map").scrollBy(excess("left", "right"), excess("top", "bottom"));
 }
 
 new ResizeObserver(drawLinks).observe(byId("tree"));

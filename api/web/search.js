@@ -19,7 +19,13 @@ function draw() {
   const option = ({ href, name, where, tone, word }, index) =>
     h(
       "a.row",
-      { role: "option", id: `found-${index}`, href, tabindex: -1, "aria-selected": String(index === active) },
+      {
+        role: "option",
+        id: `found-${index}`,
+        href,
+        tabindex: -1,
+        "aria-selected": String(index === active),
+      },
       mark(tone, word),
       h("span.text", h("span.title", name)),
       h("span.aside", where),
@@ -34,7 +40,12 @@ function relayOptions(text) {
   return [...(live.fleet?.relays.values() ?? [])]
     .filter(({ name }) => name.toLowerCase().includes(text.toLowerCase()))
     .slice(0, MAX_RELAYS)
-    .map((place) => ({ href: linkTo("relay", place.id), name: place.name, where: "relay", ...healthOf(place) }));
+    .map((place) => ({
+      href: linkTo("relay", place.id),
+      name: place.name,
+      where: "relay",
+      ...healthOf(place),
+    }));
 }
 
 function agentOption({ name, path, up }) {
@@ -45,7 +56,10 @@ function agentOption({ name, path, up }) {
 async function lookUp(text) {
   const options = relayOptions(text);
   try {
-    const { agents, total } = await get("/page/search", live.fleet ? { q: text, paths: 1 } : { q: text });
+    const { agents, total } = await get(
+      "/page/search",
+      live.fleet ? { q: text, paths: 1 } : { q: text },
+    );
     options.push(...agents.map(agentOption));
     options.sort((a, b) => (b.name === text) - (a.name === text));
     const rest = total > agents.length && `${counted(total, "agent")} match. These are the first.`;

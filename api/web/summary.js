@@ -3,6 +3,7 @@ import { byId, h, patch } from "./dom.js";
 import { verdictOf } from "./fleet.js";
 import { latency, moment, number } from "./format.js";
 import { live } from "./live.js";
+import { linkTo } from "./route.js";
 import { STAGES, mark } from "./widgets.js";
 
 const HEALTHS = [
@@ -26,20 +27,36 @@ function figures({ top, relays, relaysDown }) {
   );
 }
 
-function verdict() {
+function verdict({ job }) {
   const { data: fleet, error, time } = live.topology;
-  if (error && !fleet) return { tone: "warn", text: "The map cannot be shown", detail: error.message };
+  if (error && !fleet)
+    return { tone: "warn", text: "The map cannot be shown", detail: error.message };
   if (error) return { tone: "warn", text: `No news since ${moment(time)}`, detail: error.message };
   if (!fleet) return { tone: "idle", text: "Loading…" };
-  return { ...verdictOf(fleet), detail: `Live, as seen from ${fleet.top.name}` };
+  const detail = job
+    ? [
+        "The map shows the job ",
+        h("code", job.summary.fun),
+        ". ",
+        h("a", { href: linkTo("overview") }, "Show health"),
+      ]
+    : `Live, as seen from ${fleet.top.name}`;
+  return { ...verdictOf(fleet), detail };
 }
 
 export function drawSummary(scene) {
-  const { tone, text, detail } = verdict();
+  const { tone, text, detail } = verdict(scene);
   const words = h("div", h("h1", { "aria-live": "polite" }, text), h("p.note", detail));
-  patch(byId("summary"), h("div", { id: "verdict" }, mark(tone), words), scene.fleet && figures(scene.fleet));
+  patch(
+    byId("summary"),
+    h("div", { id: "verdict" }, mark(tone), words),
+    scene.fleet && figures(scene.fleet),
+  );
   const legend = scene.job ? Object.values(STAGES) : HEALTHS;
-  patch(byId("legend"), scene.fleet && legend.map((state) => h("span", mark(state.tone), state.word)));
+  patch(
+    byId("legend"),
+    scene.fleet && legend.map((state) => h("span", mark(state.tone), state.word)),
+  );
   byId("app").toggleAttribute("data-stale", Boolean(live.topology.error));
   document.title = `${text} · Mangrove`;
 }

@@ -5,15 +5,30 @@ import { pathText } from "./fleet.js";
 import { counted, latency, moment, number, outline } from "./format.js";
 import { live } from "./live.js";
 import { linkTo } from "./route.js";
-import { badge, facts, heading, mark, note, problem, row, rows, section } from "./widgets.js";
-import { fingerprint, whenLoaded } from "./widgets.js";
+import {
+  badge,
+  facts,
+  fingerprint,
+  heading,
+  mark,
+  note,
+  problem,
+  row,
+  rows,
+  section,
+  stateRow,
+  whenLoaded,
+} from "./widgets.js";
 
 const MAX_OPEN_LINES = 5;
 const RUN_TONES = { ok: "good", changed: "good", drifted: "warn", failed: "bad" };
-const STATE_TONES = { failed: "bad", pending: "warn", changed: "good" };
 
 function routeRow(route) {
-  const [tone, word] = route.in_use ? ["good", "in use"] : route.up ? ["idle", "standby"] : ["bad", "down"];
+  const [tone, word] = route.in_use
+    ? ["good", "in use"]
+    : route.up
+      ? ["idle", "standby"]
+      : ["bad", "down"];
   const clone = route.clone_peer && `a clone at ${route.clone_peer}`;
   return row({
     href: linkTo("relay", route.path),
@@ -36,31 +51,26 @@ function paths(nodes) {
   return [nodes.length > 1 && problem("Two keys claim this name."), nodes.map(describe)];
 }
 
-const stateRow = (state, index) =>
-  row({
-    key: index,
-    icon: mark(STATE_TONES[state.outcome] ?? "idle"),
-    title: `${state.id} (${state.function})`,
-    detail: outline(state.comment),
-    aside: state.outcome,
-  });
-
 function lastRun([, report]) {
   if (!report?.run) return note("It has reported none.");
   const { run, status, ended, overdue, total } = report;
   const counts = ["changed", "failed", "pending"]
     .filter((outcome) => report[outcome])
     .map((outcome) => `${number(report[outcome])} ${outcome}`);
-  const call = [run.fun, run.mods, run.test && "test=True"].flat().filter(Boolean).join(" ");
+  const call = [run.fun, run.mods, run.test && "test=True"]
+    .flat()
+    .filter(Boolean)
+    .map(outline)
+    .join(" ");
   return [
     facts([
       ["Outcome", badge(RUN_TONES[status] ?? "idle", status + (overdue ? ", overdue" : ""))],
-      ["Call", run.jid ? h("a", { href: linkTo("job", run.jid) }, call) : call],
+      ["Call", run.jid ? h("a", { href: linkTo("job", outline(run.jid)) }, call) : call],
       ["Ended", moment(new Date(1000 * ended))],
       ["States", [`${number(total)} in all`, ...counts].join(", ")],
-      ["User", run.user && outline(run.user)],
+      ["User", run.user],
     ]),
-    run.error && h("pre", outline(run.error)),
+    run.error && h("pre", run.error),
     Array.isArray(run.states) && rows(run.states.filter(Boolean).map(stateRow)),
   ];
 }
@@ -80,7 +90,10 @@ function grains([agent]) {
 
 export function agentView(name) {
   const parts = {
-    paths: new Feed("/page/agent/paths", { query: () => ({ name }), everyMs: 2000 }),
+    paths: new Feed(`/topology/${encodeURIComponent(name)}`, {
+      everyMs: 2000,
+      digest: (reply) => reply.return.filter(({ role }) => role === "agent"),
+    }),
     run: new Feed("/page/agent/run", { query: () => ({ name }), everyMs: 5000 }),
     grains: new Feed("/page/agent/grains", { query: () => ({ name }), everyMs: 30000 }),
   };

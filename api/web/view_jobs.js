@@ -4,8 +4,23 @@ import { h } from "./dom.js";
 import { counted, dateOfJob, isMap, moment, number, outline } from "./format.js";
 import { live } from "./live.js";
 import { linkTo } from "./route.js";
-import { STAGES, badge, facts, fractionOf, heading, leftOut, mark, note } from "./widgets.js";
-import { openIn, progressBar, row, rows, section, whenLoaded } from "./widgets.js";
+import {
+  STAGES,
+  badge,
+  facts,
+  fractionOf,
+  heading,
+  leftOut,
+  mark,
+  note,
+  openIn,
+  progressBar,
+  row,
+  rows,
+  section,
+  stateRow,
+  whenLoaded,
+} from "./widgets.js";
 
 const OPEN_GROUPS = 3;
 
@@ -30,32 +45,43 @@ const isStateRun = (value) =>
   Object.keys(value).length > 0 &&
   Object.entries(value).every(([key, state]) => key.includes("_|-") && isMap(state));
 
-function stateRow([key, state]) {
-  const [module, id, , fun] = key.split("_|-");
-  const changes = isMap(state.changes) && Object.keys(state.changes).length > 0;
-  const [tone, aside] =
-    state.result === false ? ["bad", "failed"] : state.result ? ["good", "changed"] : ["warn", "pending"];
-  const detail = [outline(state.comment ?? null), changes && h("pre", outline(state.changes))];
-  const isQuiet = state.result === true && !changes;
-  return !isQuiet && row({ key, icon: mark(tone), title: `${id} (${module}.${fun})`, detail, aside });
+function stateOf([key, { result, comment, changes, __run_num__: order }]) {
+  const [module, id, ...rest] = key.split("_|-");
+  const outcome = result === false ? "failed" : result === true ? "changed" : "pending";
+  return {
+    id,
+    function: `${module}.${rest.at(-1)}`,
+    outcome,
+    comment,
+    changes: isMap(changes) && Object.keys(changes).length > 0 && changes,
+    order: Number.isFinite(order) ? order : 0,
+  };
 }
 
 function stateRun(value) {
-  const states = Object.entries(value).sort(([, a], [, b]) => a.__run_num__ - b.__run_num__);
-  const notable = states.map(stateRow).filter(Boolean);
+  const states = Object.entries(value).map(stateOf);
+  const notable = states.filter(({ outcome, changes }) => outcome !== "changed" || changes);
+  const hasFailed = ({ outcome }) => outcome === "failed";
+  notable.sort((a, b) => hasFailed(b) - hasFailed(a) || a.order - b.order);
   const quiet = states.length - notable.length;
-  return [rows(notable), quiet > 0 && note(`${counted(quiet, "state")} needed no change.`)];
+  return [
+    rows(notable.map(stateRow)),
+    quiet > 0 && note(`${counted(quiet, "state")} needed no change.`),
+  ];
 }
 
 function resultGroup({ count, hosts, failed, value, is_cut: isCut }, index) {
-  const attributes = { "data-key": `${failed} ${hosts.match(/^[^,[]*/)} ${index}`, open: index < OPEN_GROUPS };
+  const attributes = {
+    "data-key": `${failed} ${hosts.match(/^[^,[]*/)} ${index}`,
+    open: index < OPEN_GROUPS,
+  };
   return h(
     "details.group",
     attributes,
     h(
       "summary",
       failed ? mark("bad", "failed") : mark("good", "succeeded"),
-      h("span.hosts", hosts),
+      h("span.hosts", hosts.replace(/,(?![^[]*\])/g, ", ")),
       h("span.aside", number(count)),
     ),
     isStateRun(value) ? stateRun(value) : h("pre", { tabindex: 0 }, outline(value)),

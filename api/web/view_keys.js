@@ -31,12 +31,17 @@ const listing = ({ keys, omitted, denied, warnings }) => [
   warnings.map(problem),
   keys.length
     ? [
-        note("Compare each fingerprint with what ", h("code", "salt-call --local key.finger"), " prints on that machine."),
+        note(
+          "Compare each fingerprint with what ",
+          h("code", "salt-call --local key.finger"),
+          " prints on that machine.",
+        ),
         h("ul.keys", keys.map(keyCard)),
       ]
-    : note("No key is pending."),
+    : note(warnings.length ? "None is pending at those that answered." : "No key is pending."),
   leftOut(omitted, "key"),
-  denied > 0 && problem(`${counted(denied, "key")} denied, for a name that another holds: see salt-key.`),
+  denied > 0 &&
+    problem(`${counted(denied, "key")} denied, for a name that another holds: see salt-key.`),
 ];
 
 export function keysView() {

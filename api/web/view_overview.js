@@ -7,7 +7,7 @@ import { linkTo } from "./route.js";
 import { jobRows } from "./view_jobs.js";
 import { leftOut, mark, note, row, rows, section, whenLoaded } from "./widgets.js";
 
-const MAX_TROUBLES = 20;
+const MAX_TROUBLES = 8;
 const MAX_JOBS = 5;
 
 const placeRow = ({ key, place, tone, title, detail, time }) =>

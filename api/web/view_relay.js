@@ -3,10 +3,21 @@ import { Feed } from "./api.js";
 import { h, onAction } from "./dom.js";
 import { doubtsOf, healthOf, lastSeen, pathText } from "./fleet.js";
 import { counted, latency, number } from "./format.js";
-import { live } from "./live.js";
+import { live, surveyPauseMs } from "./live.js";
 import { linkTo } from "./route.js";
-import { badge, facts, heading, leftOut, mark, note, row, rows, section } from "./widgets.js";
-import { problem, whenLoaded } from "./widgets.js";
+import {
+  badge,
+  facts,
+  heading,
+  leftOut,
+  mark,
+  note,
+  problem,
+  row,
+  rows,
+  section,
+  whenLoaded,
+} from "./widgets.js";
 
 const FIRST_AGENTS = 50;
 const MAX_AGENTS = 800;
@@ -46,16 +57,24 @@ function agentRow(agent) {
   });
 }
 
-function ownAgents({ agents, agents_omitted: omitted }) {
+function ownAgents(parent) {
+  const { agents, agents_omitted: omitted } = parent;
   if (!agents.length) return note("None connects to it directly.");
-  const button = h("button.wide", { "data-action": "more-agents" }, `Show more of ${number(omitted)}`);
+  const button = h(
+    "button.wide",
+    { "data-action": "more-agents" },
+    `Show more of ${number(omitted)}`,
+  );
   const rest = agents.length < MAX_AGENTS ? omitted > 0 && button : leftOut(omitted, "agent");
-  return [rows(agents.map(agentRow)), rest];
+  return [rows(agents.map((agent) => agentRow({ ...agent, parent }))), rest];
 }
 
 export function relayView(id) {
   let limit = FIRST_AGENTS;
-  const feed = new Feed("/page/relay", { query: () => ({ path: id, limit }), everyMs: 2000 });
+  const feed = new Feed("/page/relay", {
+    query: () => ({ path: id, limit }),
+    everyMs: () => 2 * surveyPauseMs(),
+  });
   showMore = () => {
     limit = Math.min(4 * limit, MAX_AGENTS);
     feed.refresh();
@@ -67,14 +86,17 @@ export function relayView(id) {
       heading(place.parent ? "Relay" : "This master", place.name, badge(tone, word)),
       doubtsOf(place).map(problem),
       describe(place, live.fleet),
-      section(own ? `Its own ${counted(own, "agent")}` : "Its own agents", whenLoaded(feed, ownAgents)),
+      section(
+        own ? `Its own ${counted(own, "agent")}` : "Its own agents",
+        whenLoaded(feed, ownAgents),
+      ),
     ];
   };
   const draw = () =>
     whenLoaded(live.topology, ({ places }) =>
       places.has(id) ? drawPlace(places.get(id)) : heading("No such relay", pathText(id)),
     );
-  return { feeds: [feed], draw, scene: () => ({ relay: id, paths: [id] }) };
+  return { feeds: [feed], draw, scene: () => ({ paths: [id] }) };
 }
 
 onAction("more-agents", () => showMore());

@@ -14,7 +14,11 @@ const SHAPES = {
 /** `tone` is a key of SHAPES. Give `word` unless the text beside the mark says it. */
 export function mark(tone, word) {
   const meaning = word ? { role: "img", "aria-label": word } : { "aria-hidden": "true" };
-  return h(`svg.mark.${tone}`, { viewBox: "0 0 16 16", ...meaning }, h("path", { d: SHAPES[tone] }));
+  return h(
+    `svg.mark.${tone}`,
+    { viewBox: "0 0 16 16", ...meaning },
+    h("path", { d: SHAPES[tone] }),
+  );
 }
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, mark(tone), text);
@@ -34,7 +38,8 @@ export function bar(parts) {
   return h("svg.bar", { "aria-hidden": "true" }, parts.map(piece));
 }
 
-export const section = (title, ...body) => h("section", { "data-key": title }, h("h3", title), body);
+export const section = (title, ...body) =>
+  h("section", { "data-key": title }, h("h3", title), body);
 export const note = (...text) => h("p.note", text);
 
 export const heading = (kind, title, ...rest) =>
@@ -49,7 +54,10 @@ export const facts = (pairs) =>
 
 /** It breaks only between groups of eight bytes, which makes two easy to compare. */
 export const fingerprint = (text) =>
-  h("code.fingerprint", text.match(/.{1,24}/g)?.map((group) => h("span", group)));
+  h(
+    "code.fingerprint",
+    text.match(/.{1,24}/g)?.map((group) => h("span", group)),
+  );
 
 /** One line of a list, which is a link if it has `href`. */
 export function row({ key, href, icon, title, detail, aside }) {
@@ -73,6 +81,22 @@ export function whenLoaded(feed, draw) {
   return feed.error ? problem(feed.error.message) : h("p.note.loading", "Loading…");
 }
 
+const OUTCOME_TONES = new Map([
+  ["failed", "bad"],
+  ["pending", "warn"],
+  ["changed", "good"],
+]);
+
+/** One state of a run. Each field is an agent's own word, and may be of any type. */
+export function stateRow({ id, function: fun, outcome, comment, changes }, index) {
+  return row({
+    key: index,
+    icon: mark(OUTCOME_TONES.get(outcome) ?? "idle"),
+    title: [id, " ", h("span.faint", outcome)],
+    detail: [h("code", fun), h("p", comment), changes && h("pre", changes)],
+  });
+}
+
 // Where a job's target can stand, in the order of the bar.
 export const STAGES = {
   succeeded: { tone: "good", word: "succeeded" },
@@ -88,7 +112,3 @@ export const fractionOf = (tally) =>
   `${number(tally.succeeded + tally.failed)} of ${number(endedIn(tally) + openIn(tally))}`;
 export const progressBar = (tally) =>
   bar(Object.entries(STAGES).map(([stage, { tone }]) => [tone, tally[stage]]));
-
-/** The stage that matters most, of those that any target is at. */
-export const stageOf = (tally) =>
-  STAGES[["failed", "lost", "running", "waiting"].find((stage) => tally[stage]) ?? "succeeded"];

@@ -17,8 +17,17 @@ from harness.programs import until
 TAB, ENTER, ESCAPE = "\ue004", "\ue007", "\ue00c"
 LEFT, UP, RIGHT, DOWN = "\ue012", "\ue013", "\ue014", "\ue015"
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server""".split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--no-proxy-server",
+]
 # No name resolves, so the browser can reach nothing but the addresses that a test gives it.
 FLAGS.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*")
 
@@ -121,7 +130,9 @@ class Browser:
     @property
     def focus(self) -> str:
         """The name of the element that has the focus."""
-        script = "const at = document.activeElement; return at.ariaLabel || at.title || at.id"
+        script = (
+            "const at = document.activeElement; return at.ariaLabel || at.title || at.innerText"
+        )
         return str(self.run(script))
 
     def complaints(self) -> list[str]:
