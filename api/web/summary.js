@@ -13,6 +13,11 @@ const HEALTHS = [
   { tone: "idle", word: "standby path" },
 ];
 
+const JOB_STAGES = Object.values({
+  ...STAGES,
+  lost: { tone: "warn", word: "no result, or failures below it" },
+});
+
 function figures({ top, relays, relaysDown }) {
   const figure = (term, value, rest) =>
     h("div", h("dt", term), h("dd", value, rest && h("span.faint", ` ${rest}`)));
@@ -52,7 +57,7 @@ export function drawSummary(scene) {
     h("div", { id: "verdict" }, mark(tone), words),
     scene.fleet && figures(scene.fleet),
   );
-  const legend = scene.job ? Object.values(STAGES) : HEALTHS;
+  const legend = scene.job ? JOB_STAGES : HEALTHS;
   patch(
     byId("legend"),
     scene.fleet && legend.map((state) => h("span", mark(state.tone), state.word)),
