@@ -40,6 +40,8 @@ static struct value *cut_to(struct arena *arena, struct str text, size_t max_byt
 
 /* A list's items, or a map's as KEY=VALUE, parted by spaces as on a command line. */
 static void add_words(struct buf *out, const struct value *value) {
+    if (!value)
+        return;
     size_t count = value_is(value, VALUE_MAP) ? value->map.len : items_of(value).len;
     if (value_is(value, VALUE_STR))
         buf_add(out, value->str);
