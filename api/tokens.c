@@ -10,8 +10,7 @@
 #include <sys/queue.h>
 
 enum {
-    TOKEN_BYTES = 20,
-    MAX_TOKENS = 100000,
+    TOKEN_BYTES = 20
 };
 
 struct hash {
@@ -57,7 +56,7 @@ static struct grant *choose_surplus(const char *user) {
     struct grant *grant = TAILQ_FIRST(&oldest_first);
     if (grant && grant->deadline_ms <= clock_monotonic_ms())
         return grant;
-    if (grants.len < MAX_TOKENS)
+    if (grants.len < TOKENS_MAX)
         return NULL;
     while (grant && strcmp(grant->user, user) != 0)
         grant = TAILQ_NEXT(grant, by_age);

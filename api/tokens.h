@@ -1,7 +1,11 @@
 /* The logins that this process has granted. They are kept in memory alone, under the hash of their
- * token. Any thread may call these; each is expected O(1). */
+ * token. Any thread may call these; each is expected O(1), until it is full. */
 #pragma once
 #include "base/value.h"
+
+enum {
+    TOKENS_MAX = 100000
+};
 
 /* Who somebody has proved to be. What they may do is looked up anew for each request. */
 struct login {

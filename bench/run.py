@@ -6,6 +6,7 @@ import resource
 from pathlib import Path
 
 import events
+import http_api
 import large_result
 import simulated
 import states
@@ -20,6 +21,7 @@ PARTS = {
     "salt": versus_salt.run,
     "states": states.run,
     "events": events.run,
+    "api": http_api.run,
     "large": large_result.run,
     "nats": versus_nats.run,
     "floor": versus_floor.run_ping,
