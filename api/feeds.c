@@ -9,11 +9,13 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
 enum {
-    PAUSE_PER_LISTENER_US = 500,
+    PAUSE_PER_LISTENER_MS = 1,
     BATCH_MAX_BYTES = 1 << 20,
     UNSENT_MAX_BYTES = 16 << 20, /* Batches are shared, so this much is not held for each. */
     TICK_MS = 1000,
@@ -51,7 +53,16 @@ static struct str key_of(const void *feed) {
     return str_of(((const struct feed *)feed)->key);
 }
 
+/* TLS writes a batch in many small pieces. Corked, they leave in a few large packets. */
+static void set_cork(struct evhttp_connection *connection, int corked) {
+    setsockopt(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)), IPPROTO_TCP,
+               TCP_CORK, &corked, sizeof corked);
+}
+
 static void end_listener(struct feed *feed, struct listener *listener) {
+    struct evhttp_connection *connection = evhttp_request_get_connection(listener->request);
+    if (connection)
+        set_cork(connection, false);
     evhttp_send_reply_end(listener->request);
     LIST_REMOVE(listener, in_feed);
     feed->owner->listener_count--;
@@ -87,6 +98,10 @@ static size_t unsent_bytes(const struct listener *listener) {
         bufferevent_get_output(evhttp_connection_get_bufferevent(connection)));
 }
 
+static void on_written(struct evhttp_connection *connection, void *data UNUSED) {
+    set_cork(connection, false);
+}
+
 /* One that has fallen behind gets nothing until it has read all that it was sent. */
 static void offer(struct listener *listener, struct evbuffer *batch, int64_t events,
                   struct evbuffer *chunk) {
@@ -101,7 +116,10 @@ static void offer(struct listener *listener, struct evbuffer *batch, int64_t eve
                             (long long)listener->missed);
     listener->missed = 0;
     evbuffer_add_buffer_reference(chunk, batch);
-    evhttp_send_reply_chunk(listener->request, chunk);
+    if (!evbuffer_get_length(chunk))
+        return;
+    set_cork(evhttp_request_get_connection(listener->request), true);
+    evhttp_send_reply_chunk_with_cb(listener->request, chunk, on_written, NULL);
 }
 
 /* Sends the batch, which may be empty, and ends the listeners whose time is up. */
@@ -158,7 +176,7 @@ static bool take_events(struct feed *feed) {
 static void on_readable(TIMER_PARAMS) {
     struct feed *feed = data;
     bool goes_on = take_events(feed);
-    int64_t pause_ms = feed->owner->listener_count * PAUSE_PER_LISTENER_US / 1000;
+    int64_t pause_ms = feed->owner->listener_count * PAUSE_PER_LISTENER_MS;
     if (!goes_on || feed->batch.len >= BATCH_MAX_BYTES)
         flush(feed);
     else if (feed->batch.len && !evtimer_pending(feed->flush, NULL))
@@ -173,7 +191,8 @@ static void on_tick(TIMER_PARAMS) {
         next = LIST_NEXT(feed, in_feeds);
         if (clock_monotonic_ms() - feed->sent_at_ms >= QUIET_MAX_MS)
             buf_add_text(&feed->batch, ":\n");
-        flush(feed);
+        if (!evtimer_pending(feed->flush, NULL))
+            flush(feed);
         if (LIST_EMPTY(&feed->listeners))
             end_feed(feed);
     }

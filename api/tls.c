@@ -25,6 +25,7 @@ static bool add_chain(SSL_CTX *context, const char *path) {
 static int load(SSL_CTX *context, const struct api_settings *settings, struct error *err) {
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_num_tickets(context, 1);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* Or a locked key would prompt. */
     if (SSL_CTX_use_certificate_chain_file(context, settings->ssl_crt) != 1)
