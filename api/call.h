@@ -54,8 +54,8 @@ struct api_call {
 /* The header's value, or NULL. `name` is in lower case. */
 const char *api_header(const struct api_call *call, const char *name);
 
-/* For the `warn` of the session's owner. */
-void api_note_warning(void *call, const char *text);
+/* For the `warn` of the session's owner. `data` is the call. */
+void api_note_warning(void *data, const char *text);
 
 /* Replies in JSON or YAML, as the client asks. With NULL it only returns -1. */
 int api_reply(struct api_call *call, const struct value *value);

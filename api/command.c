@@ -55,7 +55,7 @@ bool command_flag(struct arena *arena, const struct value *command, const char *
 
 static int sort_arguments(struct arena *arena, struct value *arg, const struct value *kwarg,
                           struct arguments *arguments, struct error *err) {
-    if (value_truthy(kwarg) && kwarg->type != VALUE_MAP)
+    if (value_truthy(kwarg) && !value_is(kwarg, VALUE_MAP))
         return error_set(err, "kwarg must be a mapping, not %s", value_type_name(kwarg));
     struct value *list = arg;
     if (arg && arg->type != VALUE_LIST)

@@ -17,6 +17,7 @@ struct dispatcher {
     size_t strangers_bytes; /* Of their bodies. */
 };
 
-void dispatch_request(struct evhttp_request *request, void *dispatcher);
+/* The server's callback. `data` is the dispatcher. */
+void dispatch_request(struct evhttp_request *request, void *data);
 /* Gives up the calls that are under way, without waiting for their threads. */
 void dispatch_stop(struct dispatcher *dispatcher);

@@ -13,7 +13,8 @@ int local_run_async(struct api_call *call, struct value *command, struct value *
     struct session *session = &call->session;
     struct value *request = command_to_job(session, command), *started = value_map(call->arena);
     struct value *names = value_list(call->arena);
-    CLEANUP(job_free) struct job job = {.session = session, .reader = {list_name, names}};
+    CLEANUP(job_free)
+    struct job job = {.session = session, .reader = {.visit = list_name, .visitor = names}};
     if (!request || job_publish(&job, request) < 0)
         return -1;
     value_append(returns, started);

@@ -66,15 +66,16 @@ static bool password_holds(struct api_call *call, const char *eauth, const char 
         const char *name = sections->map.entries[i].key->str.data;
         if (eauth && strcmp(eauth, name) != 0)
             continue;
-        struct value *groups = value_list(call->arena);
+        struct login login = {.user = user, .eauth = name, .groups = value_list(call->arena)};
         struct error err;
-        int verdict = strcmp(name, "pam") == 0
-                          ? pam_check(call->settings->pam_service, user, password, groups, &err)
-                          : check_file(sections->map.entries[i].value, user, password, &err);
+        int verdict =
+            strcmp(name, "pam") == 0
+                ? pam_check(call->arena, call->settings->pam_service, &login, password, &err)
+                : check_file(sections->map.entries[i].value, user, password, &err);
         if (verdict < 0)
             log_error("checking a password: %s", err.text);
         if (verdict > 0) {
-            call->login = (struct login){.user = user, .eauth = name, .groups = groups};
+            call->login = login;
             return true;
         }
     }

@@ -16,11 +16,11 @@ enum {
     EXIT_REFUSED = 3,
 };
 
-int pam_check(const char *service, const char *user, const char *password, struct value *groups,
+int pam_check(struct arena *arena, const char *service, struct login *login, const char *password,
               struct error *err) {
     CLEANUP(buf_free) struct buf input = {0};
     CLEANUP(process_result_free) struct process_result result = {0};
-    buf_printf(&input, "%s%c%s", user, '\0', password);
+    buf_printf(&input, "%s%c%s", login->user, '\0', password);
     struct process_spec spec = {
         .argv = (const char *const[]){"/proc/self/exe", PAM_WORKER_WORD, service, NULL},
         .input = buf_str(&input),
@@ -34,8 +34,11 @@ int pam_check(const char *service, const char *user, const char *password, struc
     if (result.status != 0)
         return error_set(err, "the PAM check ended with status %d: %s", result.status,
                          buf_text(&result.err));
-    for (struct str rest = buf_str(&result.out), name; str_next_field(&rest, '\n', &name);)
-        value_append(groups, value_str(groups->list.arena, name));
+    struct str rest = buf_str(&result.out), name;
+    if (str_next_field(&rest, '\n', &name))
+        login->user = arena_str(arena, name).data;
+    while (str_next_field(&rest, '\n', &name))
+        value_append(login->groups, value_str(arena, name));
     return 1;
 }
 
@@ -53,11 +56,15 @@ static int converse(int count, const struct pam_message **messages, struct pam_r
 static void skip_delay(int status UNUSED, unsigned delay_us UNUSED, void *data UNUSED) {
 }
 
-static void print_groups(FILE *out, const char *user) {
+/* PAM may know users who have no account here. */
+static void print_account(FILE *out, const char *user) {
     const struct passwd *account = getpwnam(user);
     int count = NGROUPS_MAX;
     CLEANUP(freep) gid_t *gids = xcalloc(NGROUPS_MAX, sizeof *gids);
-    if (!account || getgrouplist(user, account->pw_gid, gids, &count) < 0)
+    if (!account)
+        return;
+    fprintf(out, "%s\n", account->pw_name);
+    if (getgrouplist(account->pw_name, account->pw_gid, gids, &count) < 0)
         return;
     for (int i = 0; i < count; i++) {
         const struct group *group = getgrgid(gids[i]);
@@ -96,6 +103,6 @@ int pam_worker_main(const char *service) {
     dup2(STDERR_FILENO, STDOUT_FILENO);
     int code = ask_pam(service, user, input.data + strlen(user) + 1);
     if (code == EXIT_SUCCESS)
-        print_groups(out, user);
+        print_account(out, user);
     return fclose(out) == 0 ? code : EXIT_FAILURE;
 }

@@ -45,13 +45,12 @@ static int open_port(struct server *server, struct error *err) {
                          "rest_cherrypy: disable_ssl needs a host on loopback, such as 127.0.0.1; "
                          "on %s, passwords would cross the network in the clear",
                          settings->host);
-    CLEANUP(closep) int fd = net_listen(endpoint_host(&address).text, (int)settings->port, err);
+    int fd = net_listen(endpoint_host(&address).text, (int)settings->port, err);
     if (fd < 0)
         return -1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Connections inherit it. */
-    if (evhttp_accept_socket(server->http, fd) < 0)
+    if (evhttp_accept_socket(server->http, fd) < 0) /* The process ends, which closes it. */
         return error_errno(err, "listening for HTTP");
-    fd = -1;
     log_info("listening on %s port %d", settings->host, (int)settings->port);
     return 0;
 }

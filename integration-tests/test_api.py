@@ -22,7 +22,7 @@ pytestmark = pytest.mark.xdist_group("api")
 USERS = {
     "admin": EVERYTHING,
     "ann": [{"web*": ["test.ping", "test.echo"]}],
-    "guest": ["nothing.useful"],
+    "guest": [{"nowhere": ["test.ping"]}],
     "nobody": [],
 }
 ALL_TRUE = {"db1": True, "web1": True, "web2": True}
@@ -134,6 +134,20 @@ def routes():
     return run(BIN.parent / "tests/api_tool_routes").check().json
 
 
+FORBIDDEN = PING | {"fun": "test.version"}
+
+
+def stored_job(site):
+    jid = site.top.submit("web1", "test.ping")
+    until(lambda: site.top.lookup(jid))
+    return jid
+
+
+def assert_nothing_forbidden_ran(site):
+    stored_job(site)  # And so is every job before it.
+    assert FORBIDDEN["fun"] not in [job["fun"] for job in site.top.request("jobs")]
+
+
 def try_route(site, route, jid, body, **how):
     path = route["path"].replace("*", jid if "job" in route["path"] else "web1")
     return site.api.request(
@@ -142,36 +156,34 @@ def try_route(site, route, jid, body, **how):
 
 
 def test_no_route_serves_a_stranger(site):
-    jid = site.top.submit("web1", "test.ping")
+    jid = stored_job(site)
     ended = site.api.login()
     assert site.api.request("POST", "/logout", token=ended).status == 200
-    jobs = len(site.top.request("jobs"))
     for route in routes():
         for token in (None, "0" * 40, ended):
-            reply = try_route(site, route, jid, PING | {"token": token}, token=token)
+            reply = try_route(site, route, jid, FORBIDDEN | {"token": token}, token=token)
             if route["access"] == "public":
                 assert route["method"] == "GET"
                 assert not any(secret in reply.text for secret in ("web1", "upper", jid)), route
             else:
                 assert reply.status == 401, route
-    assert len(site.top.request("jobs")) == jobs
+    assert_nothing_forbidden_ran(site)
 
 
 def test_no_route_serves_a_user_who_lacks_the_permission(site):
-    jid = site.top.submit("web1", "test.ping")
+    jid = stored_job(site)
     guest = site.api.login("guest")
-    jobs = len(site.top.request("jobs"))
     for route in routes():
         if route["access"] == "public" or route["path"] in ("/events", "/logout"):
             continue  # The one has a test of its own, and the other would end the login.
-        reply = try_route(site, route, jid, PING | credentials("guest"), token=guest)
+        reply = try_route(site, route, jid, FORBIDDEN | credentials("guest"), token=guest)
         if route["needs"]:
             assert reply.status in (401, 403), (route, reply.text)
             assert "permission denied" in reply.text, route
         else:
             assert not any(secret in reply.text for secret in ("web2", "upper")), route
             assert "*" in route["path"] or jid not in reply.text, route
-    assert len(site.top.request("jobs")) == jobs
+    assert_nothing_forbidden_ran(site)
 
 
 @pytest.mark.parametrize(
@@ -429,7 +441,8 @@ def test_pam_checks_the_password_the_account_and_the_groups(fleet):
         def log_in(password):
             return api.request("POST", "/login", credentials("mg-ann", password, "pam"))
 
-        assert log_in(PASSWORD).json["return"][0]["perms"] == ["test.ping"]
+        [login] = log_in(PASSWORD).json["return"]
+        assert (login["user"], login["perms"]) == ("mg-ann", ["test.ping"])
         assert log_in("wrong").status == 401
         run("usermod", "--expiredate", "1", "mg-ann").check()
         assert log_in(PASSWORD).status == 401
@@ -469,12 +482,28 @@ def test_an_absent_agent_and_an_absent_master(fleet):
         reply = api.request("POST", "/", PING | {"timeout": 0.2}, token).json
         assert reply["return"] == [{"web1": False}]
         assert "1 of 1 targets gave no result" in reply["warnings"][0]
+        started = api.request("POST", "/minions", PING, token).json["return"]
+        assert started[0]["minions"] == ["web1"]
         with listening(api, token, "tag=none") as events:
             top.stop()
             assert list(events) == []
         assert api.request("GET", "/topology", token=token).status == 503
         top.start()
         assert api.request("GET", "/topology", token=token).status == 200
+
+
+def test_it_stops_at_once_with_calls_under_way(fleet):
+    top = fleet.master("top")
+    top.wait_for(fleet.agent("web1", top))
+    with ExitStack() as clients, Api(top, tls=True) as api:
+        token = api.login()
+        events = clients.enter_context(listening(api, token, "tag=salt/job/*/new"))
+        headers = {"X-Auth-Token": token, "Content-Type": "application/json"}
+        command = PING | {"fun": "test.sleep", "arg": [600]}
+        clients.enter_context(closing(api.connect())).request(
+            "POST", "/", json.dumps(command), headers
+        )
+        assert next(events)["data"]["fun"] == "test.sleep"
 
 
 HOLDER = """

@@ -49,16 +49,15 @@ class Api:
         self.log_file = master.folder / "api.log"
         self.process: subprocess.Popen[bytes] | None = None
         users = users or {"admin": EVERYTHING}
-
         passwords = master.write("api-users", "".join(f"{name}:{PASSWORD}\n" for name in users))
-        own = {
+        own: dict[str, Any] = {
             "host": self.host,
             "port": PORT,
-            **(self._certify() if tls else {"disable_ssl": True}),
-        }
+            "disable_ssl": not tls,
+        } | (self._certify() if tls else {})
         usual = {
             "rest_cherrypy": own | (server or {}),
-            "external_auth": {"file": {"^filename": str(passwords), **users}},
+            "external_auth": {"file": dict[str, Any](users) | {"^filename": str(passwords)}},
             "netapi_enable_clients": CLIENTS,
         }
         master.configure(**(usual | settings))
