@@ -149,10 +149,13 @@ def assert_nothing_forbidden_ran(site):
 
 
 def try_route(site, route, jid, body, **how):
+    """With every field that some route needs, so that none fails for another reason."""
+    fields = {"name": "web1", "jid": jid, "limit": 10, "offset": 0}
     path = route["path"].replace("*", jid if "job" in route["path"] else "web1")
-    return site.api.request(
-        route["method"], path, body if route["method"] == "POST" else None, **how
-    )
+    if route["method"] == "GET":
+        return site.api.request("GET", f"{path}?{urllib.parse.urlencode(fields)}", **how)
+    key = {"name": "web1", "role": "agent", "fingerprint": ":".join(["00"] * 32)}
+    return site.api.request("POST", path, body | key, **how)
 
 
 def test_no_route_serves_a_stranger(site):
