@@ -301,6 +301,53 @@ def test_a_relays_hosts_are_targets_at_the_top(fleet):
         until(lambda: not top.answering("web"))
 
 
+MOCK_HOST = """#!/usr/bin/python3
+import json, os, struct, sys, msgpack
+
+def send(kind, value):
+    data = msgpack.packb(value)
+    os.write(1, struct.pack(">Ic", len(data), kind) + data)
+
+def receive():
+    length, kind = struct.unpack(">Ic", sys.stdin.buffer.read(5))
+    data = sys.stdin.buffer.read(length)
+    return data.decode() if kind == b"X" else msgpack.unpackb(data)
+
+print("mangrove:starting", flush=True)
+receive()
+send(b"E", {"id": "db", "kernel": "Mock"})
+[questions] = receive()["call"]["arg"]
+answers = [send(b"Q", question) or receive() for question in json.loads(bytes.fromhex(questions[1:]))]
+send(b"E", {"value": answers, "retcode": 0, "outcome": 0 if answers else 9})
+"""
+
+
+def test_a_host_gets_only_what_is_its_own(fleet):
+    master = master_with(fleet, {"web": {"host": fleet.new_address()}})
+    add_site(master, fleet.folder)
+    master.write("bin/ssh", MOCK_HOST).chmod(0o755)
+    master.env["PATH"] = str(master.folder / "bin")
+
+    def ask(*questions):
+        return ssh(master, "web", "test.arg", "x" + json.dumps(questions).encode().hex()).json[
+            "web"
+        ]
+
+    pillar, outside, absolute, library, unknown, malformed = ask(
+        {"op": "pillar", "id": "db", "name": "db"},
+        {"op": "content", "env": "base", "path": "../pillar/db.sls"},
+        {"op": "content", "env": "base", "path": str(master.folder / "roster")},
+        {"op": "library", "name": str(master.folder / "roster")},
+        {"op": "publish"},
+        [1],
+    )
+    assert (pillar, outside, absolute) == ({"secret": "for-web", "kernel": "Mock"}, False, False)
+    assert "not among the libraries" in library
+    assert "not served" in unknown
+    assert "not served" in malformed
+    assert "result is malformed" in ask()
+
+
 def test_a_rosters_names_stay_text(fleet):
     master = master_with(fleet, {})
     master.write(

@@ -56,8 +56,10 @@ static int receive(struct buf *input, struct arena *arena, struct value **reques
 }
 
 static int serve(struct arena *lasting, int results_fd, struct error *err) {
+    struct value *settings = value_map(lasting);
+    value_set_text(settings, "id", "localhost");
     CLEANUP(conf_freep)
-    struct conf *conf = conf_from_settings(CONF_MINION, "/nonexistent", value_map(lasting), err);
+    struct conf *conf = conf_from_settings(CONF_MINION, "/nonexistent", settings, err);
     const struct value *grains = conf ? grains_collect(lasting, conf, err) : NULL;
     if (!grains)
         return -1;

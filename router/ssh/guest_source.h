@@ -16,4 +16,4 @@ struct guest_line {
 RETURNS_NONNULL const struct content_source *guest_source(struct arena *arena,
                                                           struct guest_line *line);
 /* Has the master's copy of a library put beside the worker. Takes a struct guest_line. */
-int guest_fetch_library(void *line, const char *library, struct error *err);
+int guest_fetch_library(void *data, const char *library, struct error *err);
