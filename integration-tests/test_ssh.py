@@ -316,8 +316,8 @@ def receive():
 print("mangrove:starting", flush=True)
 receive()
 send(b"E", {"id": "db", "kernel": "Mock"})
-[questions] = receive()["call"]["arg"]
-answers = [send(b"Q", question) or receive() for question in json.loads(bytes.fromhex(questions[1:]))]
+questions = json.loads(bytes.fromhex(receive()["call"]["arg"][0][1:]))
+answers = [send(b"Q", question) or receive() for question in questions]
 send(b"E", {"value": answers, "retcode": 0, "outcome": 0 if answers else 9})
 """
 
