@@ -181,7 +181,7 @@ const struct setting setting_table[] = {
      .help = "With pgjsonb, jobs and results are also copied to PostgreSQL."},
     {"returner.pgjsonb.host", MASTER, SETTING_TEXT, .fallback = "localhost",
      .help = "Its host, or the folder of its socket."},
-    {"returner.pgjsonb.port", MASTER, SETTING_TEXT, .fallback = "'5432'", .help = "Its port."},
+    {"returner.pgjsonb.port", MASTER, SETTING_TEXT, .fallback = "5432", .help = "Its port."},
     {"returner.pgjsonb.db", MASTER, SETTING_TEXT, .fallback = "salt", .help = "The database."},
     {"returner.pgjsonb.user", MASTER, SETTING_TEXT, .fallback = "salt", .help = "The role."},
     {"returner.pgjsonb.pass", MASTER, SETTING_TEXT, .fallback = "salt", .help = "Its password."},

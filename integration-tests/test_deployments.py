@@ -145,7 +145,9 @@ def test_the_manifests_configs_load_and_name_their_pods(fleet):
         settings = yaml.safe_load(text)
         assert set(settings.get("master", settings.get("syndic_master", []))) <= pods
         assert set(settings.get("relay_scopes", {})) <= {pod.split(".")[0] for pod in pods}
-        node = fleet.masterless(file_client=None, file_roots={"base": []}, pillar_roots={"base": []})
+        node = fleet.masterless(
+            file_client=None, file_roots={"base": []}, pillar_roots={"base": []}
+        )
         node.write(f"{kind}.d/zz-test.conf", (node.folder / "minion").read_text())
         node.write(f"{kind}.d/container.conf", (DEPLOY / "docker/container.conf").read_text())
         node.write(kind, text)

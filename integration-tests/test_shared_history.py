@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import BIN, Fleet, run, until
+from harness.api import Api
 from harness.local_socket import RefusedError
 from harness.programs import is_running
 from tree.support import Effect, silence, wait_for_result
@@ -70,13 +72,13 @@ def site(postgres):
     settings = {
         "master_job_cache": "pgjsonb",
         "returner.pgjsonb.host": postgres.folder,
-        "returner.pgjsonb.port": 5432,
         "returner.pgjsonb.pass": PASSWORD,
         "returner.pgjsonb.sslmode": "None",
         "publisher_acl": {"daemon": ["test.echo"]},
     }
     with Fleet() as fleet:
-        east, west = (fleet.master(name, **settings) for name in ("east", "west"))
+        east = fleet.master("east", **settings)
+        west = fleet.master("west", **settings, **{"returner.pgjsonb.port": 5432})
         agents = [fleet.agent(name, east, west) for name in ("web1", "web2")]
         for top in (east, west):
             top.wait_for(*agents)
@@ -147,6 +149,26 @@ def test_an_outage_blocks_no_job_and_loses_or_doubles_no_row(site, postgres):
     east.restart(keep_jobs_seconds=None)
     east.wait_for(*site.agents)
     assert "s3cret" not in east.log
+
+
+def test_the_api_shows_another_tops_job(site):
+    jid = publish(site.east, "test.echo", "far", tgt="web1")
+    wait_until_copied(site.east)
+    with Api(site.west) as api:
+        token = api.login()
+        assert api.request("GET", f"/jobs/{jid}", token=token).json["return"] == [{"web1": "far"}]
+        assert jid in api.request("GET", "/jobs", token=token).json["return"][0]
+
+
+def test_an_endless_outage_cannot_fill_the_disk(fleet):
+    nowhere = {"master_job_cache": "pgjsonb", "returner.pgjsonb.host": fleet.folder}
+    top = fleet.master("top", job_history_max_bytes=400_000, **nowhere)
+    top.wait_for(fleet.agent("web1", top))
+    noise = random.Random(1)
+    jids = [publish(top, "test.echo", noise.randbytes(40_000).hex()) for _ in range(20)]
+    top.wait_for_log("dropping jobs up to .* which the shared history lacks")
+    until(lambda: not top.request("job", jid=jids[4]), "the oldest jobs to go")
+    assert top.request("job", jid=jids[-6])  # The cap itself has room for five.
 
 
 def test_what_jsonb_cannot_hold_is_replaced(site):

@@ -79,12 +79,14 @@ static int copy_page(struct copier *copier, const struct value *page) {
 
 /* Waits for news. `done` is the page before, or NULL, and goes with the arena that it is in. */
 static struct value *next_page(struct session *session, struct value *done) {
-    CLEANUP(arena_freep) struct arena *earlier = session->arena;
+    struct arena *earlier = session->arena;
     struct value *request = master_request(session, "uncopied");
     if (done)
         value_set(request, "done", done);
     session->arena = arena_new();
-    return master_call(session, request);
+    struct value *page = master_call(session, request);
+    arena_free(earlier);
+    return page;
 }
 
 static void copy_until_failure(struct copier *copier) {

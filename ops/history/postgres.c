@@ -12,7 +12,7 @@
 #define LIBPQ_FUNCTIONS(X) \
     X(clear) X(connectdbParams) X(errorMessage) X(finish) X(getResult) X(getvalue) \
     X(parameterStatus) X(resultErrorField) X(resultStatus) X(sendQueryParams) \
-    X(setSingleRowMode) X(status)
+    X(setNoticeProcessor) X(setSingleRowMode) X(status)
 // clang-format on
 
 #define UNDEFINED_TABLE "42P01"
@@ -68,6 +68,10 @@ static int fail(const struct postgres *pg, const PGresult *result, struct error 
                           "PostgreSQL: %.*s", STR_ARG(line));
 }
 
+static void log_notice(void *data UNUSED, const char *text) {
+    log_debug("PostgreSQL: %s", text);
+}
+
 static int check_connection(const struct postgres *pg, struct error *err) {
     if (pq.status(pg->connection) != CONNECTION_OK)
         return fail(pg, NULL, err);
@@ -87,6 +91,7 @@ struct postgres *postgres_new(const struct conf *conf, struct error *err) {
     }
     struct postgres *pg = xmalloc(sizeof *pg);
     pg->connection = pq.connectdbParams(keywords, values, false);
+    pq.setNoticeProcessor(pg->connection, log_notice, NULL);
     if (check_connection(pg, err) == 0)
         return pg;
     postgres_free(pg);
