@@ -48,6 +48,17 @@ void http_add_escaped(struct buf *out, struct str text) {
     }
 }
 
+struct str http_form(struct arena *arena, const struct value *fields) {
+    CLEANUP(buf_free) struct buf form = {0};
+    for (size_t i = 0; i < fields->map.len; i++) {
+        buf_add_text(&form, i ? "&" : "");
+        http_add_escaped(&form, args_as_str(arena, fields->map.entries[i].key));
+        buf_add_char(&form, '=');
+        http_add_escaped(&form, args_as_str(arena, fields->map.entries[i].value));
+    }
+    return arena_str(arena, buf_str(&form));
+}
+
 /* libcurl only reads the list, so it can live in the arena. */
 int http_add_header(struct arena *arena, struct curl_slist **list, const char *line,
                     struct error *err) {

@@ -19,5 +19,7 @@ int http_perform(CURL *handle, struct http_answer *answer, struct error *err);
 
 /* Appends `text` as one segment of a path, or one value of a query. */
 void http_add_escaped(struct buf *out, struct str text);
+/* The map `fields` as a query, or as the body of a form. */
+struct str http_form(struct arena *arena, const struct value *fields);
 int http_add_header(struct arena *arena, struct curl_slist **list, const char *line,
                     struct error *err);

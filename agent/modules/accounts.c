@@ -2,6 +2,7 @@
 #include "agent/system/accounts.h"
 
 #include "agent/system/texts.h"
+#include "base/password.h"
 
 struct account_args {
     const char *name, *value;
@@ -162,7 +163,7 @@ static struct value *gen_password(struct function_context *ctx, const void *raw,
         return NULL;
     }
     const char *setting = args->value ? arena_printf(ctx->arena, "$6$%s", args->value) : NULL;
-    const char *hash = accounts_hash_password(ctx->arena, args->name, setting, err);
+    const char *hash = password_hash(ctx->arena, args->name, setting, err);
     return hash ? value_text(ctx->arena, hash) : NULL;
 }
 

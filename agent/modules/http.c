@@ -48,17 +48,6 @@ static const struct arg_spec query_spec[] = {
     {0},
 };
 
-static struct str form_of(struct arena *arena, const struct value *fields) {
-    CLEANUP(buf_free) struct buf form = {0};
-    for (size_t i = 0; i < fields->map.len; i++) {
-        buf_add_text(&form, i ? "&" : "");
-        http_add_escaped(&form, args_as_str(arena, fields->map.entries[i].key));
-        buf_add_char(&form, '=');
-        http_add_escaped(&form, args_as_str(arena, fields->map.entries[i].value));
-    }
-    return arena_str(arena, buf_str(&form));
-}
-
 static int list_headers(struct arena *arena, const struct query_args *args,
                         struct curl_slist **list, struct error *err) {
     for (size_t i = 0; args->header_dict && i < args->header_dict->map.len; i++) {
@@ -83,13 +72,13 @@ static void describe(struct arena *arena, CURL *handle, const struct query_args 
     const char *url = args->url;
     if (value_truthy(args->params))
         url = arena_printf(arena, "%s%c%s", url, strchr(url, '?') ? '&' : '?',
-                           form_of(arena, args->params).data);
+                           http_form(arena, args->params).data);
     set_text(handle, CURLOPT_URL, url);
     bool has_data = args->data && args->data->type != VALUE_NULL;
     bool is_post = strcmp(args->method, "POST") == 0;
     if (has_data || is_post) {
         struct str body = !has_data                       ? STR("")
-                          : args->data->type == VALUE_MAP ? form_of(arena, args->data)
+                          : args->data->type == VALUE_MAP ? http_form(arena, args->data)
                                                           : args_as_str(arena, args->data);
         libcurl.set(handle, CURLOPT_POSTFIELDSIZE, (long)body.len);
         set_text(handle, CURLOPT_POSTFIELDS, body.data);

@@ -295,8 +295,7 @@ static struct value *run_getent(const struct task_context *task, const void *raw
     program_add_option(getent, "-s", args->service);
     program_add(getent, "--", args->database, args->key, NULL);
     int code = program_try(getent, err);
-    struct value *entries = value_map(arena), *facts = value_map(arena),
-                 *result = task_result(task);
+    struct value *entries = value_map(arena);
     if (code == 2 && args->fail_key)
         return task_refuse(err, "%s has no entry '%s'", args->database, args->key ?: "");
     if (code == 2)
@@ -306,9 +305,7 @@ static struct value *run_getent(const struct task_context *task, const void *raw
     bool colons = task_choice("", args->database, "passwd shadow group gshadow", err) >= 0;
     for (struct str rest = getent->result.out->str, line; str_next_field(&rest, '\n', &line);)
         add_entry(entries, line, args->split ?: colons ? ":" : NULL);
-    value_set(facts, arena_printf(arena, "getent_%s", args->database), entries);
-    value_set(result, "ansible_facts", facts);
-    return result;
+    return task_fact(task, arena_printf(arena, "getent_%s", args->database), entries);
 }
 
 const struct task_module accounts_tasks[] = {

@@ -10,8 +10,19 @@
     X(edit) \
     X(facts) \
     X(file) \
+    X(firewall) \
+    X(kubernetes) \
+    X(mysql) \
+    X(packages) \
     X(ping) \
+    X(repositories) \
+    X(services) \
+    X(settings) \
     X(stat) \
+    X(system) \
+    X(unpack) \
+    X(wait) \
+    X(web) \
     /* The end. */
 /* clang-format on */
 

@@ -19,6 +19,13 @@ struct value *task_failed(struct value *result, const char *format, ...) {
     return result;
 }
 
+struct value *task_fact(const struct task_context *task, const char *name, struct value *value) {
+    struct value *result = task_result(task), *facts = value_map(task->ctx->arena);
+    value_set(facts, name, value);
+    value_set(result, "ansible_facts", facts);
+    return result;
+}
+
 void task_diff(const struct task_context *task, struct value *result, const char *header,
                struct value *before, struct value *after) {
     if (!task->diff)

@@ -14,6 +14,9 @@ RETURNS_NONNULL struct value *task_failed(struct value *result, const char *form
     PRINTF_LIKE(2, 3);
 /* Sets the error, and gives NULL. */
 #define task_refuse(err, ...) (error_format(err, 0, __VA_ARGS__), NULL)
+/* A result that sets one fact. */
+RETURNS_NONNULL struct value *task_fact(const struct task_context *task, const char *name,
+                                        struct value *value);
 /* Adds to the result's diff, if one was asked for. */
 void task_diff(const struct task_context *task, struct value *result, const char *header,
                struct value *before, struct value *after);

@@ -3,6 +3,7 @@
 #include "agent/state.h"
 #include "agent/system/accounts.h"
 #include "agent/system/texts.h"
+#include "base/password.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -136,7 +137,7 @@ static int compare_password(struct arena *arena, const struct present_args *args
     if (wanted && *wanted && is_set && !args->enforce_password)
         wanted = NULL;
     if (wanted && *wanted && args->hash_password &&
-        !(wanted = accounts_hash_password(arena, wanted, bare, err)))
+        !(wanted = password_hash(arena, wanted, bare, err)))
         return -1;
     if (wanted && strcmp(wanted, have) != 0 && !(lock && strcmp(wanted, bare) == 0)) {
         value_set_text(drift->settings, "passwd", wanted);

@@ -2,7 +2,6 @@
 
 #include "agent/system/program.h"
 #include "agent/system/texts.h"
-#include "base/library.h"
 
 #define USER(field, kind, ...)                                                                     \
     ARG_ROW(#field, struct user_spec, field, kind, kind##_FIELD, __VA_ARGS__)
@@ -164,24 +163,6 @@ int accounts_set(struct function_context *ctx, const char *name, const char *key
 
 int accounts_lock(struct function_context *ctx, const char *name, bool locked, struct error *err) {
     return run_on(program_new(ctx, "passwd", locked ? "--lock" : "--unlock", NULL), name, err);
-}
-
-const char *accounts_hash_password(struct arena *arena, const char *password, const char *setting,
-                                   struct error *err) {
-    struct {
-        char *(*hash)(const char *password, const char *setting);
-        char *(*new_salt)(const char *prefix, unsigned long cost, const char *random, int len);
-    } libcrypt = {0};
-    if (library_load("libcrypt.so.1", "", "crypt crypt_gensalt", &libcrypt, err) < 0)
-        return NULL;
-    /* A hash that starts with a star is libcrypt's way to fail. */
-    const char *made = setting && *setting == '$' ? libcrypt.hash(password, setting) : NULL;
-    if ((!made || *made == '*') && (setting = libcrypt.new_salt("$6$", 0, NULL, 0)))
-        made = libcrypt.hash(password, setting);
-    if (made && *made != '*')
-        return arena_printf(arena, "%s", made);
-    error_format_errno(err, "hashing the password");
-    return NULL;
 }
 
 static int run_with_gid(struct program *tool, const struct group_spec *group, struct error *err) {

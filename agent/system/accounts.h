@@ -38,10 +38,6 @@ int accounts_delete_user(struct function_context *ctx, const char *name, bool re
 int accounts_set(struct function_context *ctx, const char *name, const char *key, const char *value,
                  struct error *err);
 int accounts_lock(struct function_context *ctx, const char *name, bool locked, struct error *err);
-/* `setting` is an earlier hash, whose method and salt are then used; if it is NULL or no hash,
- * those are SHA-512 and a new salt. NULL on failure. */
-const char *accounts_hash_password(struct arena *arena, const char *password, const char *setting,
-                                   struct error *err);
 
 struct group_spec {
     const char *name, *gid;

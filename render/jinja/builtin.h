@@ -98,6 +98,9 @@ RETURNS_NONNULL struct value *jinja_sort_key(struct render *r, struct value *ite
 RETURNS_NONNULL struct value *jinja_with_sorted_keys(struct render *r, const struct value *value,
                                                      bool all);
 
+/* The version 5 UUID of `name`, which starts with the bytes of its name space. */
+RETURNS_NONNULL struct value *jinja_uuid_of(struct render *r, struct str name);
+
 /* A compiled pattern that lasts as long as the environment. The last two may be NULL. */
 RETURNS_NONNULL struct regex *jinja_pattern(struct render *r, const struct value *pattern,
                                             const struct value *ignore_case,

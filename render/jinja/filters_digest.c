@@ -59,14 +59,18 @@ static struct value *run_hmac(struct render *r, const struct call *c) {
     return jinja_bool(given.len == right.len && !sodium_memcmp(given.data, right.data, right.len));
 }
 
+struct value *jinja_uuid_of(struct render *r, struct str name) {
+    const char *hex = hex_digest(r, DIGEST_SHA1, name)->str.data;
+    return value_printf(r->arena, "%.8s-%.4s-5%.3s-%c%.3s-%.12s", hex, hex + 8, hex + 13,
+                        "89ab"[jinja_digit(hex[16]) & 3], hex + 17, hex + 20);
+}
+
 /* A version 5 UUID in Salt's name space. */
 static struct value *run_uuid(struct render *r, const struct call *c) {
     size_t start = r->out.len;
     jinja_emit(r, STR("\x91\x63\x3e\xbf\x1c\x86\x5e\x33\x93\x5a\x28\x06\x1f\x4b\x48\x0e"));
     jinja_emit(r, jinja_need_str(r, c->self));
-    const char *hex = hex_digest(r, DIGEST_SHA1, jinja_take(r, start)->str)->str.data;
-    return value_printf(r->arena, "%.8s-%.4s-5%.3s-%c%.3s-%.12s", hex, hex + 8, hex + 13,
-                        "89ab"[jinja_digit(hex[16]) & 3], hex + 17, hex + 20);
+    return jinja_uuid_of(r, jinja_take(r, start)->str);
 }
 
 static struct str random_bytes(struct render *r, size_t count) {

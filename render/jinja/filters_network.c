@@ -1,15 +1,7 @@
 /* Salt's filters for IP addresses. An address may carry its network, as in 10.0.0.1/8. */
-#include "render/jinja/builtin.h"
-#include "topology/subnet.h"
+#include "render/jinja/address.h"
 
 #include <arpa/inet.h>
-
-struct address {
-    struct subnet host, net; /* Of `net`, only the mask matters. */
-    struct str zone;         /* As in fe80::1%eth0, with the "%". */
-    int bits, prefix;
-    bool has_prefix;
-};
 
 #define PRIVATE_NETWORKS                                                                           \
     "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31 "   \
@@ -31,7 +23,7 @@ static const struct {
     {"unspecified", "0.0.0.0 ::", false},
 };
 
-static bool read_address(struct render *r, const struct value *value, struct address *address) {
+bool jinja_read_address(struct render *r, const struct value *value, struct address *address) {
     jinja_is_blank(r, value);
     jinja_spend(r, 4 * WORK_PER_STEP);
     *address = (struct address){0};
@@ -53,7 +45,7 @@ static bool read_address(struct render *r, const struct value *value, struct add
     return true;
 }
 
-static struct value *address_text(struct render *r, const struct address *address, bool prefixed) {
+struct value *jinja_address_text(struct render *r, const struct address *address, bool prefixed) {
     char text[INET6_ADDRSTRLEN];
     size_t start = r->out.len;
     jinja_spend(r, 2 * WORK_PER_STEP);
@@ -65,8 +57,8 @@ static struct value *address_text(struct render *r, const struct address *addres
     return jinja_take(r, start);
 }
 
-static bool is_in_class(struct render *r, const struct address *address, struct str option) {
-    struct str text = address_text(r, address, false)->str, word;
+bool jinja_address_is(struct render *r, const struct address *address, struct str option) {
+    struct str text = jinja_address_text(r, address, false)->str, word;
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
         bool named = false, inside = false;
         for (struct str rest = str_of(classes[i].names); str_next_field(&rest, ' ', &word);)
@@ -85,10 +77,11 @@ static bool is_in_class(struct render *r, const struct address *address, struct 
 /* Reads an address of that `version`, or of either for 0, that is all that `options` lists. */
 static bool qualifies(struct render *r, const struct value *value, int64_t version,
                       const struct value *options, struct address *address) {
-    if (!read_address(r, value, address) || (version && version != (address->bits == 32 ? 4 : 6)))
+    if (!jinja_read_address(r, value, address) ||
+        (version && version != (address->bits == 32 ? 4 : 6)))
         return false;
     for (struct str rest = jinja_str_or(r, options, ""), name; str_next_field(&rest, ',', &name);)
-        if (!is_in_class(r, address, str_trim(name)))
+        if (!jinja_address_is(r, address, str_trim(name)))
             return false;
     return true;
 }
@@ -116,11 +109,11 @@ static struct value *describe_each(struct render *r, const struct call *c, descr
 }
 
 static struct value *as_given(struct render *r, struct address address) {
-    return address_text(r, &address, address.has_prefix);
+    return jinja_address_text(r, &address, address.has_prefix);
 }
 
 static struct value *with_prefix(struct render *r, struct address address) {
-    return address_text(r, &address, true);
+    return jinja_address_text(r, &address, true);
 }
 
 static struct value *network_size(struct render *r, struct address address) {
@@ -139,7 +132,7 @@ static struct value *network_hosts(struct render *r, struct address address) {
         for (int i = address.bits / 8 - 1; i >= 0; i--, left >>= 8)
             address.host.address[i] =
                 (address.host.address[i] & address.net.mask[i]) | (uint8_t)left;
-        value_append(hosts, address_text(r, &address, false));
+        value_append(hosts, jinja_address_text(r, &address, false));
     }
     return hosts;
 }

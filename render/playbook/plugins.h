@@ -13,6 +13,10 @@ struct lookup {
     struct value *(*run)(struct render *r, struct value *terms, struct value *options);
 };
 
+/* Each ends with NULL. */
+extern const struct builtin *const playbook_filter_tables[], *const playbook_test_tables[];
+extern const struct lookup *const playbook_lookup_tables[];
+
 /* NULL if there is none. */
 const struct builtin *playbook_find_filter(struct str name);
 const struct builtin *playbook_find_test(struct str name);

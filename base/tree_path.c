@@ -1,5 +1,4 @@
-/* Paths as text. */
-#include "agent/fs/tree.h"
+#include "base/tree_path.h"
 
 #include "base/buf.h"
 
