@@ -51,8 +51,9 @@ static const char *id_of_place(struct arena *arena, const struct value *place) {
 
 int page_relay_get(struct api_call *call) {
     const char *path = asked(call, "path");
+    const char *limit_text = value_get_text(call->query, "limit", "0");
     int64_t limit;
-    if (!str_to_int(str_of(asked(call, "limit")), &limit) || limit < 0 || limit > MAX_AGENTS)
+    if (!str_to_int(str_of(limit_text), &limit) || limit < 0 || limit > MAX_AGENTS)
         return api_refuse(call, STATUS_BAD_REQUEST, "limit must be from 0 to %d", MAX_AGENTS);
     /* No relay has the empty name, so that subtree is this master alone. */
     struct str name = STR("");

@@ -53,12 +53,8 @@ int page_keys_get(struct api_call *call) {
 int page_accept_post(struct api_call *call) {
     struct value *warnings = value_list(call->arena), *listed = value_map(call->arena);
     static const char *const fields[] = {"name", "role", "fingerprint"};
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        const char *text = value_get_text(call->body, fields[i], NULL);
-        if (!text)
-            return api_refuse(call, STATUS_BAD_REQUEST, "the key's %s is needed", fields[i]);
-        value_set_text(listed, fields[i], text);
-    }
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        value_set_text(listed, fields[i], value_get_text(call->body, fields[i], ""));
     value_set_text(listed, "state", "pending");
     const char *address = value_get_text(call->body, "holder", "");
     struct census_holder holder = {.name = address, .address = *address ? address : NULL};
