@@ -12,12 +12,23 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #define SELF "/proc/self/exe"
 
 static char *folder, *program; /* NULL outside a bundle. */
 
+/* The C library never frees its copy of LOCPATH, which is no leak of ours. */
 static void load_locale(void) {
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_disable();
     utf8_locale();
+    __lsan_enable();
+#else
+    utf8_locale();
+#endif
 }
 
 /* The first converter that is opened settles where all are looked for. */
