@@ -20,11 +20,11 @@ enum field {
 static const struct {
     const char *name, *option;
 } fields[FIELDS] = {
-    [TYPES] = {"Types"},
-    [URIS] = {"URIs"},
-    [SUITES] = {"Suites"},
-    [COMPONENTS] = {"Components"},
-    [ENABLED] = {"Enabled"},
+    [TYPES] = {"Types", NULL},
+    [URIS] = {"URIs", NULL},
+    [SUITES] = {"Suites", NULL},
+    [COMPONENTS] = {"Components", NULL},
+    [ENABLED] = {"Enabled", NULL},
     [ARCHITECTURES] = {"Architectures", "arch"},
     [SIGNED_BY] = {"Signed-By", "signed-by"},
     [TRUSTED] = {"Trusted", "trusted"},
