@@ -58,6 +58,9 @@ static int receive(struct buf *input, struct arena *arena, struct value **reques
 static int serve(struct arena *lasting, int results_fd, struct error *err) {
     struct value *settings = value_map(lasting);
     value_set_text(settings, "id", "localhost");
+    /* A state may look for its defaults in pillar, of which a task has none. */
+    value_set_text(settings, "file_client", "local");
+    value_set(settings, "pillar_roots", value_map(lasting));
     CLEANUP(conf_freep)
     struct conf *conf = conf_from_settings(CONF_MINION, "/nonexistent", settings, err);
     const struct value *grains = conf ? grains_collect(lasting, conf, err) : NULL;

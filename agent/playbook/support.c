@@ -33,9 +33,15 @@ void task_diff(const struct task_context *task, struct value *result, const char
     struct value *diff = task_keywords(task, "before_header", header, "after_header", header, NULL);
     value_set(diff, "before", before);
     value_set(diff, "after", after);
-    if (!value_get(result, "diff"))
+    struct value *earlier = value_get(result, "diff");
+    if (value_is(earlier, VALUE_MAP)) {
         value_set(result, "diff", value_list(task->ctx->arena));
-    value_append(value_get(result, "diff"), diff);
+        value_append(value_get(result, "diff"), earlier);
+    }
+    if (earlier)
+        value_append(value_get(result, "diff"), diff);
+    else
+        value_set(result, "diff", diff);
 }
 
 int task_choice(const char *argument, const char *given, const char *choices, struct error *err) {

@@ -75,9 +75,17 @@ static struct value *run_subelements(struct render *r, struct value *terms, stru
     if (terms->list.len < 2)
         jinja_fail(r, "subelements needs a list and a key");
     const struct value *flags = terms->list.len > 2 ? terms->list.items[2] : options;
-    return without_tuples(playbook_reuse(r, playbook_data_filters, "subelements",
-                                         terms->list.items[0], terms->list.items[1],
-                                         value_get(flags, "skip_missing"), NULL));
+    struct value *key = terms->list.items[1];
+    struct value *pairs =
+        playbook_reuse(r, playbook_data_filters, "subelements", terms->list.items[0], key,
+                       value_get(flags, "skip_missing"), NULL);
+    /* Unlike the filter, the lookup gives each item without the list that it goes through. */
+    for (size_t i = 0; i < pairs->list.len; i++) {
+        struct value **item = &pairs->list.items[i]->list.items[0], *rest = value_map(r->arena);
+        jinja_update(r, rest, *item);
+        value_remove(*item = rest, key);
+    }
+    return without_tuples(pairs);
 }
 
 static struct value *run_random_choice(struct render *r, struct value *terms,
