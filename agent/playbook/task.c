@@ -2,7 +2,6 @@
 #include "agent/playbook/task.h"
 
 #include "base/bundle.h"
-#include "base/bundle.h"
 #include "base/file.h"
 #include "base/process.h"
 
@@ -131,9 +130,9 @@ static struct value *start_detached(struct arena *arena, const struct value *req
     task_frame_add(&frame, inner);
     CLEANUP(closep) int fd = memfd_create("task", MFD_CLOEXEC);
     /* In a bundle, that file is the loader, and has to be told where the program is. */
-    const char *script = "exec 3<\"$1\" 4<\"$2\"; setsid /proc/self/fd/4 "
-                         "${3:+--library-path \"$3\" \"$3/mangrove\"} " TASK_SERVER_WORD
-                         " <&3 >/dev/null 2>&1 &";
+    const char *script =
+        "exec 3<\"$1\" 4<\"$2\"; setsid /proc/self/fd/4 "
+        "${3:+--library-path \"$3\" \"$3/mangrove\"} " TASK_SERVER_WORD " <&3 >/dev/null 2>&1 &";
     const char *argv[] = {"/bin/sh",
                           "-c",
                           script,
