@@ -51,7 +51,8 @@ set(bin ${PROJECT_BINARY_DIR}/bin)
 add_executable(mangrove cli/main.c)
 target_link_libraries(mangrove PRIVATE cli)
 set_target_properties(mangrove PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
-set(names salt salt-call salt-cp salt-key salt-run salt-ssh salt-master salt-minion salt-syndic salt-api puppet)
+set(names salt salt-call salt-cp salt-key salt-run salt-ssh salt-master salt-minion salt-syndic salt-api puppet
+          ansible ansible-playbook)
 foreach(name ${names})
     add_custom_command(TARGET mangrove POST_BUILD
                        COMMAND ${CMAKE_COMMAND} -E create_symlink mangrove ${bin}/${name})

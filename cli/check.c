@@ -1,4 +1,5 @@
 /* mangrove check: what Mangrove lacks to run an existing Salt installation. */
+#include "cli/check/playbook.h"
 #include "cli/check/roots.h"
 #include "cli/check/sls.h"
 #include "cli/commands.h"
@@ -119,6 +120,24 @@ static int check_folders(struct cli *cli, struct judge *judge, const struct valu
     return judge->report->files_read ? 0 : error_set(&cli->err, "found no file to check");
 }
 
+static bool is_playbook(const char *operand) {
+    return str_ends_with(str_of(operand), STR(".yml")) ||
+           str_ends_with(str_of(operand), STR(".yaml"));
+}
+
+static int check_operands(struct cli *cli, struct judge *judge, const struct value *pillar) {
+    size_t folders = 0, count = cli->operands.len;
+    for (size_t i = 0; i < count; i++) {
+        char *operand = cli->operands.items[i];
+        if (!is_playbook(operand))
+            cli->operands.items[folders++] = operand;
+        else if (check_playbook(judge->report, operand, &cli->err) < 0)
+            return cli_fail_with(cli, EXIT_FAILED);
+    }
+    cli->operands.len = folders;
+    return folders || pillar ? check_folders(cli, judge, pillar) : 0;
+}
+
 static int run_check(struct cli *cli) {
     const struct check_options *options = cli->options;
     if (output_check(&cli->out.options, &cli->err) < 0)
@@ -126,7 +145,7 @@ static int run_check(struct cli *cli) {
     log_to_console(LOG_LEVEL_WARNING);
     struct report *report = report_new(cli->arena);
     struct judge *judge = judge_new(report);
-    int checked = cli->operands.len || options->pillar ? check_folders(cli, judge, options->pillar)
+    int checked = cli->operands.len || options->pillar ? check_operands(cli, judge, options->pillar)
                                                        : check_installation(cli, judge);
     if (checked < 0 || output_open(&cli->out, NULL, &cli->err) < 0)
         return -1;
@@ -139,8 +158,8 @@ static int run_check(struct cli *cli) {
 
 const struct command command_check = {
     .name = "check",
-    .operands = "[FOLDER...]",
-    .summary = "List what Mangrove lacks to run a Salt installation.",
+    .operands = "[FOLDER | PLAYBOOK.yml]...",
+    .summary = "List what Mangrove lacks to run a Salt installation or a playbook.",
     .options = check_specs,
     .options_size = sizeof(struct check_options),
     .prints_results = true,

@@ -10,6 +10,8 @@ extern const struct command command_topology, command_trace, command_rotate_key,
 extern const struct command command_report, command_inventory;
 
 extern const char commands_summary[];
+extern const struct command command_playbook, command_task;
+
 extern const struct command *const commands[]; /* Ends with NULL. */
 
 const struct command *commands_find(const char *name, bool salt_names_only);

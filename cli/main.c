@@ -28,7 +28,7 @@ static void print_help(FILE *stream) {
             "Commands, with the names that they also answer to:\n",
             commands_summary);
     for (size_t i = 0; commands[i]; i++)
-        fprintf(stream, "  %-11s %-12s %s\n", commands[i]->name, commands[i]->salt_name ?: "",
+        fprintf(stream, "  %-11s %-16s %s\n", commands[i]->name, commands[i]->salt_name ?: "",
                 commands[i]->summary);
     fputs("\nSee 'mangrove COMMAND --help'.\n", stream);
 }

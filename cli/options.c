@@ -97,6 +97,12 @@ static void store_list(struct arena *arena, struct value **list, const char *tex
         value_append(*list, value_str(arena, str_trim(item)));
 }
 
+static void store_item(struct arena *arena, struct value **list, const char *text) {
+    if (!*list)
+        *list = value_list(arena);
+    value_append(*list, value_text(arena, text));
+}
+
 static int store(const struct parser *parser, const struct row *row, const char *text,
                  struct error *err) {
     switch (row->spec->kind) {
@@ -112,6 +118,12 @@ static int store(const struct parser *parser, const struct row *row, const char 
     case OPTION_INT:
     case OPTION_SECONDS:
         return store_number(row, text, err);
+    case OPTION_COUNT:
+        ++*(int *)row->field;
+        break;
+    case OPTION_REPEATED:
+        store_item(parser->arena, row->field, text);
+        break;
     case OPTION_LIST:
         store_list(parser->arena, row->field, text);
         break;

@@ -9,14 +9,16 @@
 
 /* Each kind names the type of the field that it fills. */
 enum option_kind {
-    OPTION_FLAG,    /* bool */
-    OPTION_UNFLAG,  /* bool, cleared: the opposite of another option. */
-    OPTION_TEXT,    /* const char * */
-    OPTION_CHOICE,  /* const char *, set to `choice`. Options that share it exclude each other. */
-    OPTION_INT,     /* struct option_number */
-    OPTION_SECONDS, /* struct option_number, in milliseconds. Takes s, m, h or d as a unit. */
-    OPTION_LIST,    /* struct value *: strings, split at commas and gathered over repeats. */
-    OPTION_TEXTS,   /* The same, but not split. */
+    OPTION_FLAG,     /* bool */
+    OPTION_UNFLAG,   /* bool, cleared: the opposite of another option. */
+    OPTION_TEXT,     /* const char * */
+    OPTION_CHOICE,   /* const char *, set to `choice`. Options that share it exclude each other. */
+    OPTION_INT,      /* struct option_number */
+    OPTION_SECONDS,  /* struct option_number, in milliseconds. Takes s, m, h or d as a unit. */
+    OPTION_LIST,     /* struct value *: strings, split at commas and gathered over repeats. */
+    OPTION_REPEATED, /* struct value *: strings, one for each time that it is given. */
+    OPTION_COUNT,    /* int: how often it is given. */
+    OPTION_TEXTS,    /* The same, but not split. */
 };
 
 struct option_number {

@@ -30,6 +30,12 @@ struct value *yaml_load_untrusted(struct arena *arena, struct str text, const ch
  * an item for each document. */
 struct value *yaml_load_standard(struct arena *arena, struct str text, const char *name,
                                  struct error *err);
+/* Reads one document as Ansible does: 0644 is octal, the later of two equal keys wins, and a value
+ * tagged !vault or !unsafe becomes a map with one of these keys. */
+#define YAML_VAULT_KEY "__ansible_vault"
+#define YAML_UNSAFE_KEY "__ansible_unsafe"
+struct value *yaml_load_ansible(struct arena *arena, struct str text, const char *name,
+                                struct error *err);
 /* What `text` means as an unquoted scalar: null, a boolean, a number, or else itself. */
 RETURNS_NONNULL struct value *yaml_resolve(struct arena *arena, struct str text);
 

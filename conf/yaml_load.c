@@ -27,6 +27,7 @@ struct loader {
     struct arena *arena;
     struct str text;
     bool standard; /* Not Salt's dialect: see yaml_load_standard. */
+    bool ansible;  /* See yaml_load_ansible. */
     yaml_parser_t parser;
     yaml_event_t event;
     struct value *anchors; /* By name, each an object that points to a struct anchor. */
@@ -131,14 +132,31 @@ static struct value *resolve(const struct loader *loader, struct str text) {
     return value_int(loader->arena, value->integer < 0 ? -octal : octal);
 }
 
+/* The key that stands for one of Ansible's own tags, or NULL. */
+static const char *wrapper_of(const struct loader *loader, const yaml_char_t *tag) {
+    const char *text = loader->ansible && tag ? (const char *)tag : "";
+    return strcmp(text, "!vault") == 0    ? YAML_VAULT_KEY
+           : strcmp(text, "!unsafe") == 0 ? YAML_UNSAFE_KEY
+                                          : NULL;
+}
+
+static struct value *wrap(const struct loader *loader, const char *key, struct value *value) {
+    if (!key || !value)
+        return value;
+    struct value *wrapper = value_map(loader->arena);
+    value_set(wrapper, key, value);
+    return wrapper;
+}
+
 static struct value *read_scalar(struct loader *loader) {
     const yaml_event_t *event = &loader->event;
     struct str text = str_bytes(event->data.scalar.value, event->data.scalar.length);
     loader->total.bytes += text.len;
     if (event->data.scalar.plain_implicit)
         return resolve(loader, text);
-    if (!event->data.scalar.tag)
-        return value_str(loader->arena, text);
+    const char *wrapper = wrapper_of(loader, event->data.scalar.tag);
+    if (!event->data.scalar.tag || wrapper)
+        return wrap(loader, wrapper, value_str(loader->arena, text));
     struct value *value = apply_tag(loader->arena, event->data.scalar.tag, text);
     return value ? value : refuse_tag(loader, event->data.scalar.tag);
 }
@@ -215,7 +233,7 @@ static bool add_entry(struct loader *loader, struct value *map, struct value_ent
         return fail(loader, at, "%s cannot be a key", value_type_name(entry.key));
     size_t count = map->map.len;
     value_put(map, entry.key, entry.value);
-    if (map->map.len > count)
+    if (map->map.len > count || loader->ansible)
         return true;
     const struct value_entry *first = map->map.entries;
     while (first->value != entry.value)
@@ -256,9 +274,12 @@ static struct value *read_content(struct loader *loader, int depth) {
     bool is_map = event->type == YAML_MAPPING_START_EVENT;
     const yaml_char_t *tag =
         is_map ? event->data.mapping_start.tag : event->data.sequence_start.tag;
-    if (tag && !tag_is(tag, is_map ? "map omap set" : "seq omap pairs"))
+    const char *wrapper = wrapper_of(loader, tag);
+    if (tag && !wrapper && !tag_is(tag, is_map ? "map omap set" : "seq omap pairs"))
         return refuse_tag(loader, tag);
-    return reach(loader, depth + 1) ? (is_map ? read_map : read_list)(loader, depth + 1) : NULL;
+    if (!reach(loader, depth + 1))
+        return NULL;
+    return wrap(loader, wrapper, (is_map ? read_map : read_list)(loader, depth + 1));
 }
 
 static struct value *read_anchored(struct loader *loader, const yaml_char_t *name, int depth) {
@@ -311,7 +332,7 @@ static struct value *read_stream(struct loader *loader) {
     while (advance_twice(loader)) {
         if (loader->event.type == YAML_STREAM_END_EVENT)
             return documents;
-        if (documents->list.len && !loader->standard)
+        if (documents->list.len && (!loader->standard || loader->ansible))
             return fail(loader, loader->event.start_mark, "a second document starts here");
         if (!advance(loader) || !(value = read_node(loader, 0)))
             break;
@@ -361,6 +382,12 @@ struct value *yaml_load_untrusted(struct arena *arena, struct str text, const ch
                                   struct error *err) {
     return only_document(
         arena, load((struct loader){arena, text, .untrusted = true, .err = err}, name, NULL));
+}
+
+struct value *yaml_load_ansible(struct arena *arena, struct str text, const char *name,
+                                struct error *err) {
+    struct loader loader = {arena, text, .standard = true, .ansible = true, .err = err};
+    return only_document(arena, load(loader, name, NULL));
 }
 
 struct value *yaml_load_standard(struct arena *arena, struct str text, const char *name,

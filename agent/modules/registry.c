@@ -56,6 +56,7 @@
     X(pillar) \
     X(pkg) \
     X(pkg_repo) \
+    X(playbook) \
     X(postgres) \
     X(postgres_edit) \
     X(power) \

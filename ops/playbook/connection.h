@@ -39,7 +39,7 @@ struct connection_target {
 };
 
 /* These only allocate: the first `start` connects. */
-RETURNS_NONNULL struct connection *connection_local_new(void);
+RETURNS_NONNULL struct connection *connection_local_new(const char *folder); /* Tasks run there. */
 /* `session` is that of this machine's master, and must outlast the connection. */
 RETURNS_NONNULL struct connection *connection_agent_new(struct session *session, const char *name);
 /* NULL with an error if the target cannot be used. */
