@@ -2,7 +2,6 @@
 
 #include "agent/command_env.h"
 #include "agent/content.h"
-#include "agent/live.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -236,7 +235,7 @@ static int run_rendered(struct function_context *ctx, const struct value *comman
                                              : with_line_breaks(scratch, options->input),
         .merge_output = options->redirect_stderr,
         .background = options->bg,
-        .tap = options->live && !options->hide_output ? live_add : NULL,
+        .tap = options->hide_output ? NULL : options->live,
         .max_bytes = (size_t)ctx->conf->result_max_bytes,
         .timeout_ms = (int64_t)ceil(1000 * fmin(options->timeout, MAX_TIMEOUT_SECONDS)),
     };

@@ -2,6 +2,7 @@
  * Neither a command nor its output is ever logged. */
 #pragma once
 #include "agent/function.h"
+#include "agent/live.h"
 
 /* A zeroed one runs the command without a shell, in the user's home, with its output as it comes.
  * command_options_spec binds it with Salt's defaults instead; see there for each field. */
@@ -14,7 +15,7 @@ struct command_options {
     int umask; /* Ignored unless positive. */
     bool python_shell, clean_env, rstrip, reset_system_locale, stdin_raw_newlines;
     bool redirect_stderr, hide_output, ignore_retcode, bg;
-    bool live; /* The output is the job's own, so whoever follows the job may see it. */
+    live_sink *live;                  /* For the output that the job's result will show, or NULL. */
     struct value *python_shell_given; /* If bound, and not None, it overrides `python_shell`. */
 };
 

@@ -71,6 +71,16 @@ void live_add(int stream, struct str bytes) {
     send_or_drop();
 }
 
+void live_add_stdout(int stream, struct str bytes) {
+    if (stream == 0)
+        live_add(stream, bytes);
+}
+
+void live_add_stderr(int stream, struct str bytes) {
+    if (stream == 1)
+        live_add(stream, bytes);
+}
+
 void live_close(void) {
     if (live.fd < 0)
         return;

@@ -23,12 +23,12 @@ enum run_flag {
 };
 
 static int run(struct function_context *ctx, const struct run_args *a, unsigned flags,
-               struct command_result *result, struct error *err) {
+               live_sink *live, struct command_result *result, struct error *err) {
     struct command_options options = a->options;
     /* As in Salt, a template must ask for a shell, so that data in a command stays data. */
     options.python_shell = ctx->top_level || flags & ALWAYS_SHELL;
     options.redirect_stderr = options.redirect_stderr || flags & MERGE_OUTPUT;
-    options.live = ctx->top_level;
+    options.live = ctx->top_level ? live : NULL;
     options.bg = options.bg || flags & BACKGROUND;
     if (command_run(ctx, a->cmd, &options, result, err) < 0)
         return -1;
@@ -41,27 +41,30 @@ static int run(struct function_context *ctx, const struct run_args *a, unsigned 
 
 static struct value *cmd_run(struct function_context *ctx, const void *args, struct error *err) {
     struct command_result result;
-    return run(ctx, args, MERGE_OUTPUT, &result, err) < 0 ? NULL : result.out;
+    return run(ctx, args, MERGE_OUTPUT, live_add, &result, err) < 0 ? NULL : result.out;
 }
 
 static struct value *cmd_shell(struct function_context *ctx, const void *args, struct error *err) {
     struct command_result result;
-    return run(ctx, args, MERGE_OUTPUT | ALWAYS_SHELL, &result, err) < 0 ? NULL : result.out;
+    return run(ctx, args, MERGE_OUTPUT | ALWAYS_SHELL, live_add, &result, err) < 0 ? NULL
+                                                                                   : result.out;
 }
 
 static struct value *cmd_stdout(struct function_context *ctx, const void *args, struct error *err) {
     struct command_result result;
-    return run(ctx, args, 0, &result, err) < 0 ? NULL : result.out;
+    return run(ctx, args, 0, live_add_stdout, &result, err) < 0 ? NULL : result.out;
 }
 
 static struct value *cmd_stderr(struct function_context *ctx, const void *args, struct error *err) {
     struct command_result result;
-    return run(ctx, args, 0, &result, err) < 0 ? NULL : result.err;
+    return run(ctx, args, 0, live_add_stderr, &result, err) < 0 ? NULL : result.err;
 }
 
 static struct value *cmd_all(struct function_context *ctx, const void *args, struct error *err) {
     struct command_result result;
-    return run(ctx, args, 0, &result, err) < 0 ? NULL : command_result_value(ctx->arena, &result);
+    return run(ctx, args, 0, live_add, &result, err) < 0
+               ? NULL
+               : command_result_value(ctx->arena, &result);
 }
 
 static struct value *cmd_retcode(struct function_context *ctx, const void *args,
@@ -69,14 +72,14 @@ static struct value *cmd_retcode(struct function_context *ctx, const void *args,
     struct run_args quiet = *(const struct run_args *)args;
     quiet.options.hide_output = true;
     struct command_result result;
-    if (run(ctx, &quiet, MERGE_OUTPUT, &result, err) < 0)
+    if (run(ctx, &quiet, MERGE_OUTPUT, NULL, &result, err) < 0)
         return NULL;
     return value_int(ctx->arena, result.retcode);
 }
 
 static struct value *cmd_bg(struct function_context *ctx, const void *args, struct error *err) {
     struct command_result result;
-    if (run(ctx, args, BACKGROUND, &result, err) < 0)
+    if (run(ctx, args, BACKGROUND, NULL, &result, err) < 0)
         return NULL;
     struct value *started = value_map(ctx->arena);
     value_set_int(started, "pid", result.pid);

@@ -19,10 +19,11 @@ static struct value *conclude(struct function_context *ctx, const struct command
     return command_result_value(ctx->arena, result);
 }
 
-static struct value *cmd_script(struct function_context *ctx, const void *raw, struct error *err) {
-    const struct script_args *args = raw;
+static struct value *run_script(struct function_context *ctx, const struct script_args *args,
+                                live_sink *live, struct error *err) {
     struct command_options options = args->options;
-    options.python_shell = options.live = ctx->top_level;
+    options.python_shell = ctx->top_level;
+    options.live = ctx->top_level ? live : NULL;
     struct command_result result;
     int status = script_run(ctx, &args->script, &options, &result, err);
     if (status != SCRIPT_MISSING)
@@ -31,9 +32,13 @@ static struct value *cmd_script(struct function_context *ctx, const void *raw, s
     return script_missing_value(ctx->arena, err->text);
 }
 
+static struct value *cmd_script(struct function_context *ctx, const void *args, struct error *err) {
+    return run_script(ctx, args, live_add, err);
+}
+
 static struct value *cmd_script_retcode(struct function_context *ctx, const void *args,
                                         struct error *err) {
-    return value_get(cmd_script(ctx, args, err), "retcode");
+    return value_get(run_script(ctx, args, NULL, err), "retcode");
 }
 
 struct code_args {
@@ -51,9 +56,8 @@ static const struct arg_spec code_spec[] = {
     {0},
 };
 
-static struct value *cmd_exec_code_all(struct function_context *ctx, const void *raw,
-                                       struct error *err) {
-    const struct code_args *args = raw;
+static struct value *run_code(struct function_context *ctx, const struct code_args *args,
+                              live_sink *live, struct error *err) {
     struct scratch_spec spec = {.owner = args->options.runas, .mode = 0400};
     const char *path = scratch_from_text(ctx, spec, args->code, err);
     if (!path)
@@ -64,16 +68,21 @@ static struct value *cmd_exec_code_all(struct function_context *ctx, const void 
     for (size_t i = 0; args->args && i < args->args->list.len; i++)
         value_append(words, args->args->list.items[i]);
     struct command_options options = args->options;
-    options.live = ctx->top_level;
+    options.live = ctx->top_level ? live : NULL;
     struct command_result result;
     if (command_run(ctx, words, &options, &result, err) < 0)
         return NULL;
     return conclude(ctx, &args->options, &result);
 }
 
+static struct value *cmd_exec_code_all(struct function_context *ctx, const void *args,
+                                       struct error *err) {
+    return run_code(ctx, args, live_add, err);
+}
+
 static struct value *cmd_exec_code(struct function_context *ctx, const void *args,
                                    struct error *err) {
-    return value_get(cmd_exec_code_all(ctx, args, err), "stdout");
+    return value_get(run_code(ctx, args, live_add_stdout, err), "stdout");
 }
 
 const struct function_def cmd_script_functions[] = {

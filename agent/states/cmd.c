@@ -106,7 +106,8 @@ static int launch_script(struct state *state, const struct cmd_args *args, const
 static int execute(struct state *state, const struct cmd_args *given, launcher *launch,
                    const char *name, struct error *err) {
     struct cmd_args args = *given;
-    args.options.python_shell = args.options.live = true;
+    args.options.python_shell = true;
+    args.options.live = live_add;
     struct command_result result;
     if (launch(state, &args, name, &result, err) < 0)
         return -1;
