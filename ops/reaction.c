@@ -3,7 +3,6 @@
 #include "agent/at_master.h"
 #include "agent/content.h"
 #include "base/file.h"
-#include "base/glob.h"
 #include "base/merge.h"
 #include "ops/argument.h"
 #include "render/jinja/shield.h"
@@ -113,10 +112,17 @@ static void add_arguments(struct reaction *reaction, const struct call_args *cal
         merge_shallow(reaction->keywords, call->args);
 }
 
-/* An agent chooses its name, and "*" and "a,b" are valid ones. */
+/* An agent chooses its name, and "*", "a,b", "x or db1" and "G@os:Debian" are valid ones. */
 static bool is_senders_pattern(const struct reading *reading, const struct value *value) {
     return reading->sender && value_is_text(value, reading->sender) &&
-           (glob_has_wildcard(reading->sender) || strchr(reading->sender, ','));
+           strpbrk(reading->sender, "*?[]{}()|+^$\\@, ");
+}
+
+static bool holds_senders_pattern(const struct reading *reading, const struct value *value) {
+    for (size_t i = 0; value_is(value, VALUE_LIST) && i < value->list.len; i++)
+        if (is_senders_pattern(reading, value->list.items[i]))
+            return true;
+    return is_senders_pattern(reading, value);
 }
 
 static int bind_local(const struct reading *reading, struct value *parameters,
@@ -135,7 +141,7 @@ static int bind_local(const struct reading *reading, struct value *parameters,
     reaction->tgt_type = args->tgt_type;
     reaction->timeout_ms =
         args->timeout > 0 ? window_ms_of(args->timeout) : reading->ctx->conf->timeout_ms;
-    if (is_senders_pattern(reading, args->tgt) && strcmp(args->tgt_type, "glob") == 0) {
+    if (is_senders_pattern(reading, args->tgt)) {
         value_append(reaction->tgt = value_list(reading->arena), args->tgt);
         reaction->tgt_type = "list";
     }
@@ -153,7 +159,7 @@ static int bind_runner(const struct reading *reading, struct value *parameters,
     const struct value *match = value_get(reaction->keywords, "match");
     if (!match && reaction->positional->list.len)
         match = reaction->positional->list.items[0];
-    if (reaction->kind == REACTION_WHEEL && is_senders_pattern(reading, match))
+    if (reaction->kind == REACTION_WHEEL && holds_senders_pattern(reading, match))
         return error_set(err, "the name '%s' could match other keys than its own", reading->sender);
     return 0;
 }
