@@ -36,6 +36,8 @@ enum statement {
     OLDEST_CLOSED,
     SET_MARK,
     MARK,
+    MARKS,
+    DROP_MARK,
     ADD_AUDIT,
     TRIM_AUDIT,
     AUDIT,
@@ -60,6 +62,8 @@ static const char *const statements[] = {
     [AUDIT_BYTES] = "SELECT " AUDIT_EDGE("max") " - " AUDIT_EDGE("min"),
     [SET_MARK] = "INSERT OR REPLACE INTO marks VALUES (?, ?, ?)",
     [MARK] = "SELECT serial FROM marks WHERE address = ? AND key = ?",
+    [MARKS] = "SELECT address, key FROM marks",
+    [DROP_MARK] = "DELETE FROM marks WHERE address = ? AND key = ?",
     [ADD_JOB] = "INSERT INTO jobs VALUES (?, zstd(?))",
     [OPEN_JOB] = "INSERT INTO open_jobs VALUES (?, ?, ?, ?)",
     [CLOSE_JOB] = "DELETE FROM open_jobs WHERE jid = ?",
@@ -193,6 +197,13 @@ void job_store_set_mark(struct job_store *store, struct str address, const struc
 int64_t job_store_read_mark(struct job_store *store, struct str address, const struct key *key) {
     DB_QUERY(rows, store->db, MARK, "bb", address, key_str(key));
     return db_next(&rows) ? db_int(&rows, 0) : db_query_check(&rows, &(struct error){0});
+}
+
+void job_store_prune_marks(struct job_store *store, const struct roster *roster) {
+    DB_QUERY(rows, store->db, MARKS, "");
+    while (db_next(&rows))
+        if (!roster_find_holder(roster, db_bytes(&rows, 0), db_bytes(&rows, 1)))
+            db_write(store->db, DROP_MARK, "bb", db_bytes(&rows, 0), db_bytes(&rows, 1));
 }
 
 static int64_t read_number(struct job_store *store, enum statement statement) {

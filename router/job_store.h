@@ -37,6 +37,8 @@ int64_t job_store_count_uncopied(struct job_store *store);
 int64_t job_store_read_mark(struct job_store *store, struct str address, const struct key *key);
 void job_store_set_mark(struct job_store *store, struct str address, const struct key *key,
                         int64_t serial);
+/* Drops the marks of agents that are gone. O(marks). */
+void job_store_prune_marks(struct job_store *store, const struct roster *roster);
 
 /* Visitors return whether they want more. These return 1 if one stopped them, and 0 at the end. */
 typedef bool job_store_visitor(void *data, int64_t number, struct str bytes);

@@ -33,6 +33,11 @@ struct node *roster_find(const struct roster *roster, struct str address) {
     return table_find(&roster->pinned, address);
 }
 
+struct node *roster_find_holder(const struct roster *roster, struct str address, struct str key) {
+    struct node *node = roster_find(roster, address);
+    return node && str_equal(key_str(&node->key), key) ? node : NULL;
+}
+
 struct node *node_hold(struct node *node) {
     node->refs++;
     return node;

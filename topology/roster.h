@@ -96,6 +96,8 @@ void roster_init(struct roster *roster, struct self *self);
 void roster_free(struct roster *roster);
 /* The node that holds the pin, or NULL. */
 struct node *roster_find(const struct roster *roster, struct str address);
+/* The same, unless the name has passed to another key than the stored `key`. */
+struct node *roster_find_holder(const struct roster *roster, struct str address, struct str key);
 struct node *node_hold(struct node *node);
 void node_release(struct node *node);
 bool node_is_behind(const struct node *node, const struct branch *branch);

@@ -1,8 +1,10 @@
 """Schedules and startup states, on agents below two tiers of relays."""
 
+import contextlib
 import datetime
 import itertools
 import json
+import sqlite3
 
 import pytest
 
@@ -118,6 +120,23 @@ def test_results_from_an_outage_reach_every_master_once(tree):
     assert results(tree.top, agent, "tick") == [str(n + 1) for n in range(runs(path))]
     listed = tree.top.runner("jobs.list_job", jobs_of(tree.top, agent.name, "tick")[0]["jid"])
     assert (listed["Function"], listed["Metadata"]) == ("cmd.run", {"team": "ops"})
+
+
+def test_a_master_forgets_the_serials_of_agents_that_are_gone(tree):
+    def marked():
+        path = tree.top.folder / "var/cache/salt/master/mangrove-jobs.db"
+        with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
+            return {row[0].decode() for row in store.execute("SELECT address FROM marks")}
+
+    for name in "stays", "goes":
+        agent = tree.agent(name, schedule={"once": {"function": "test.ping", "run_on_start": True}})
+        until(lambda name=name: jobs_of(tree.top, name, "once"))
+        agent.stop()
+    tree.edge.run("salt-key", "-y", "-d", "goes").check()
+    until(lambda: not tree.top.request("match", tgt="goes")[0]["names"])
+    tree.top.restart()
+    tree.top.stop()
+    assert marked() & {"stays", "goes"} == {"stays"}
 
 
 def test_a_long_outage_keeps_the_latest_and_leaves_room_for_jobs(tree):

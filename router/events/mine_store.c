@@ -134,8 +134,8 @@ static bool is_allowed(const struct search *search, struct str rule) {
 
 static void consider(struct mine_store *store, struct search *search, const struct db_query *row) {
     struct str name = db_bytes(row, 0), key = db_bytes(row, 1);
-    const struct node *agent = roster_find(&store->pump->core->subtree->roster, name);
-    if (!agent || !str_equal(key_str(&agent->key), key)) {
+    const struct node *agent = roster_find_holder(&store->pump->core->subtree->roster, name, key);
+    if (!agent) {
         db_write(store->db, SQL_FORGET_KEY, "bb", name, key);
     } else if (agent->routes->status.state != ROUTE_HELD &&
                select_matches(search->matcher, agent) && is_allowed(search, db_bytes(row, 2))) {

@@ -78,8 +78,7 @@ static struct roster *roster_of(const struct archive *archive) {
 }
 
 static struct node *owner_of(const struct archive *archive, const struct file *file) {
-    struct node *node = roster_find(roster_of(archive), address_of(file));
-    return node && key_equal(&node->key, &file->key) ? node : NULL;
+    return roster_find_holder(roster_of(archive), address_of(file), key_str(&file->key));
 }
 
 static void drop_stored(struct archive *archive, struct str address) {
@@ -101,6 +100,7 @@ static void sweep(struct archive *archive) {
         table_remove(&archive->by_address, file);
         free(file);
     }
+    job_store_prune_marks(archive->jobs, roster_of(archive));
 }
 
 /* NULL while the name's last holder has a result on its way to the store. */
@@ -268,10 +268,12 @@ struct db *archive_db(const struct archive *archive) {
 }
 
 static int load(struct archive *archive, struct error *err) {
+    job_store_prune_marks(archive->jobs, roster_of(archive));
     DB_QUERY(rows, archive->db, RUNS, "");
     while (db_next(&rows)) {
-        const struct node *agent = roster_find(roster_of(archive), db_bytes(&rows, 0));
-        if (!agent || !str_equal(key_str(&agent->key), db_bytes(&rows, 1))) {
+        const struct node *agent =
+            roster_find_holder(roster_of(archive), db_bytes(&rows, 0), db_bytes(&rows, 1));
+        if (!agent) {
             drop_stored(archive, db_bytes(&rows, 0));
             continue;
         }
