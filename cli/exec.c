@@ -28,6 +28,7 @@ static const struct option_spec exec_specs[] = {
         "Show commands' output on standard error, as they print it."),
     ROW(0, "no-progress", OPTION_FLAG, report.no_progress, NULL,
         "Show no progress line, even at a terminal."),
+    ROW('p', "progress", OPTION_UNFLAG, report.no_progress, NULL, "Show it: the default."),
     ROW(0, "async", OPTION_FLAG, async, NULL, "Print the job's id, and wait for nothing."),
     ROW('s', "static", OPTION_FLAG, report.gather, NULL,
         "Print all results at the end, as one value in order of name."),

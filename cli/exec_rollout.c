@@ -54,6 +54,19 @@ static int set_time(struct setter to, const char *option, const char *field,
     return 0;
 }
 
+/* The master counts the targets, so their number cannot change between the check and the job. */
+static int set_batch(struct setter to, const struct rollout_options *options) {
+    if (options->batch) {
+        unset(to, "batch_min_targets");
+        return set_share(to, "batch", "batch", 1, options->batch);
+    }
+    if (!options->safe_limit.value)
+        return 0;
+    if (set_count(to, "batch-safe-limit", "batch_min_targets", options->safe_limit) < 0)
+        return -1;
+    return set_share(to, "batch-safe-size", "batch", 1, options->safe_size ?: "8");
+}
+
 int rollout_options_apply(struct cli *cli, const struct rollout_options *options,
                           struct value *request) {
     struct setter to = {cli, request};
@@ -63,8 +76,7 @@ int rollout_options_apply(struct cli *cli, const struct rollout_options *options
         unset(to, "failhard");
     if (options->failhard)
         value_set_bool(request, "failhard", true);
-    if (set_share(to, "batch", "batch", 1, options->batch) < 0 ||
-        set_share(to, "canary", "canary", 1, options->canary) < 0 ||
+    if (set_batch(to, options) < 0 || set_share(to, "canary", "canary", 1, options->canary) < 0 ||
         set_share(to, "max-fail", "max_fail", 0, options->max_fail) < 0 ||
         set_count(to, "subset", "subset", options->subset) < 0 ||
         set_count(to, "per-relay", "per_relay", options->per_relay) < 0 ||

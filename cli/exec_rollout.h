@@ -4,8 +4,8 @@
 #include "cli/command.h"
 
 struct rollout_options {
-    const char *batch, *canary, *max_fail; /* Counts or percentages. */
-    struct option_number subset, per_relay, relay_tier;
+    const char *batch, *safe_size, *canary, *max_fail; /* Counts or percentages. */
+    struct option_number subset, safe_limit, per_relay, relay_tier;
     struct option_number wait_ms, stall_ms, queue_ms;
     bool failhard;
 };
@@ -17,6 +17,10 @@ struct rollout_options {
         OPTION('b', "batch", OPTION_TEXT, owner, rollout.batch, "N",                               \
                "Run on N agents at a time, or on N%, counted over the whole tree.",                \
                .alias = "batch-size"),                                                             \
+        OPTION(0, "batch-safe-limit", OPTION_INT, owner, rollout.safe_limit, "N",                  \
+               "Without --batch: run in batches if there are N targets or more."),                 \
+        OPTION(0, "batch-safe-size", OPTION_TEXT, owner, rollout.safe_size, "N",                   \
+               "The size of those batches. The default is 8."),                                    \
         OPTION(0, "per-relay", OPTION_INT, owner, rollout.per_relay, "N",                          \
                "Run on N agents at a time behind each of this master's relays."),                  \
         OPTION(0, "relay-tier", OPTION_INT, owner, rollout.relay_tier, "N",                        \

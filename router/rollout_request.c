@@ -14,6 +14,7 @@ enum field {
     SUBSET,
     BATCH,
     BATCH_PERCENT,
+    BATCH_MIN_TARGETS,
     BATCH_WAIT,
     CANARY,
     CANARY_PERCENT,
@@ -34,6 +35,7 @@ static const struct {
     [SUBSET] = {"subset", INT32_MAX},
     [BATCH] = {"batch", INT32_MAX},
     [BATCH_PERCENT] = {"batch_percent", 100},
+    [BATCH_MIN_TARGETS] = {"batch_min_targets", INT32_MAX},
     [BATCH_WAIT] = {"batch_wait_ms", WINDOW_MAX_MS},
     [CANARY] = {"canary", INT32_MAX},
     [CANARY_PERCENT] = {"canary_percent", 100},
@@ -100,10 +102,11 @@ static int check_use(const int64_t *given, struct rollout_plan *plan, struct val
         return error_set(err, "--relay-tier needs --per-relay");
     if (plan_is_paced(plan))
         return 0;
-    if (given[MAX_FAIL] != ABSENT || given[MAX_FAIL_PERCENT] != ABSENT)
+    bool is_too_small = given[BATCH_MIN_TARGETS] > 0;
+    if (!is_too_small && (given[MAX_FAIL] != ABSENT || given[MAX_FAIL_PERCENT] != ABSENT))
         return error_set(err, "a failure budget needs --batch, --per-relay or --canary, since "
                               "otherwise all agents start at once");
-    if (plan->stop_at || plan->rest_ms)
+    if (!is_too_small && (plan->stop_at || plan->rest_ms))
         value_append(warnings,
                      value_printf(warnings->list.arena, "%s has no effect without --batch",
                                   plan->stop_at ? "--failhard" : "--batch-wait"));
@@ -121,7 +124,9 @@ int rollout_request_read(const struct value *fields, struct rng *rng, struct sel
         keep_subset(selection, (size_t)given[SUBSET], rng);
     int64_t targets = (int64_t)selection->len;
     *plan = (struct rollout_plan){
-        .batch = count_or_share(given[BATCH], given[BATCH_PERCENT], targets),
+        .batch = targets < given[BATCH_MIN_TARGETS]
+                     ? 0
+                     : count_or_share(given[BATCH], given[BATCH_PERCENT], targets),
         .per_relay = MAX(given[PER_RELAY], 0),
         .tier = MAX(given[RELAY_TIER], 1),
         .canary = count_or_share(given[CANARY], given[CANARY_PERCENT], targets),

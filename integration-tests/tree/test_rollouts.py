@@ -271,6 +271,16 @@ def test_a_place_rests_and_a_rollout_can_be_cancelled(top, work):
     assert sorted(work.started) == sorted(ALL)
 
 
+def test_a_safe_limit_batches_only_a_large_job(top):
+    def runs(*args):
+        plan = ["--progress", "--failhard", "--batch-safe-size=1", *args]
+        return len(ALL) - len(having(top.salt(*plan, "*", "cmd.run", "exit 1").json, "stopped"))
+
+    assert runs("--batch-safe-limit=6") == 1
+    assert runs("--batch-safe-limit=7") == runs() == len(ALL)
+    assert runs("--batch-safe-limit=7", "-b", "1") == 1
+
+
 def test_a_subset_is_drawn_from_the_agents_that_are_up(top, nodes):
     take_down(top, nodes["eu-a1"])
     assert set(top.returns("--subset", "5", "*", "test.ping")) == ALL - {"eu-a1"}
@@ -378,6 +388,11 @@ def test_only_the_jobs_own_output_is_streamed(top):
 
     assert live("cmd.run", "echo secret", "hide_output=True") == ""
     assert live("test.ping") == ""
+    both = "echo out; echo err >&2"
+    script = top.write("both.sh", f"#!/bin/sh\n{both}\n")
+    assert live("cmd.retcode", both) == live("cmd.script_retcode", script) == ""
+    assert live("cmd.run_stdout", both) == live("cmd.exec_code", "sh", both) == "us-a1 | out\n"
+    assert live("cmd.run_stderr", both) == "us-a1 | err\n"
     state = ["state.single", "cmd.run", "name=echo shown", "onlyif=echo secret"]
     assert live(*state) == "us-a1 | shown\n"
     assert top.salt("us-a1", "cmd.run", "echo unasked").stderr == ""
