@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from harness import Node, local_socket
@@ -39,10 +40,14 @@ class Listener:
         return [event["tag"] for event in self.seen[:last]]
 
 
+def socket_of(node: Node) -> Path:
+    if node.kind == "minion":
+        return node.folder / "var/run/salt/minion/mangrove-agent.sock"
+    return node.socket
+
+
 @contextlib.contextmanager
 def listen(node: Node, *tags: str) -> Iterator[Listener]:
-    path = node.socket
-    if node.kind == "minion":
-        path = node.folder / "var/run/salt/minion/mangrove-agent.sock"
-    with contextlib.closing(local_socket.stream(path, {"op": "listen", "tags": tags})) as items:
+    request = {"op": "listen", "tags": tags}
+    with contextlib.closing(local_socket.stream(socket_of(node), request)) as items:
         yield Listener(items)

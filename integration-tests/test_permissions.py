@@ -16,6 +16,7 @@ import msgpack
 import pytest
 
 from content_support import master
+from event_support import listen
 from harness import BIN, REPO, Fleet, until
 from harness.local_socket import RefusedError
 from harness.programs import PATIENCE_S, Result
@@ -285,6 +286,37 @@ def test_arguments_are_matched_whole_as_the_agent_reads_them(site, call, allowed
     either = [{"args": ["a.*", None], "kwargs": {"k": 5}}, {"args": ["b"]}]
     ann = acting(site.top, [{"L@web1,web2": [{"test.arg": either}]}])
     assert allows(ann, "publish", **{"tgt": "web1", "fun": "test.arg"} | call) == allowed
+
+
+@pytest.mark.parametrize(
+    ("target", "granted"),
+    [
+        ("L@web[2-35]", ["web2"]),
+        ("* and not L@web[2-35]", ["db1", "web1"]),
+        ("web[2-3] or db1", ["db1", "web2"]),
+        ("G@kernel:Linux and R@lower and not db*", ["web1", "web2"]),
+    ],
+)
+def test_a_permissions_target_covers_what_it_says(site, target, granted):
+    assert acting(site.top, [{target: ["test.ping"]}])("match", tgt="*")[0]["names"] == granted
+
+
+def test_a_permissions_target_is_never_a_guess_or_a_relay(site):
+    with pytest.raises(RefusedError, match="write a range after L@"):
+        acting(site.top, [{"web[2-15]": ["test.ping"]}])("match", tgt="*")
+    ann = acting(site.top, [{"*": ["test.ping"]}])
+    assert not allows(ann, "publish", tgt="*", tgt_type="relays", fun="test.ping")
+
+
+def test_a_user_cannot_hide_from_the_reactor(site):
+    ann, chain = acting(site.top, ["test.ping", {"@event": ["send"]}]), "0" * 128
+    with listen(site.top, "salt/job/*/new", "own/tag") as listener:
+        jid = ann("publish", tgt="web1", fun="test.ping", cause=chain)[0]["jid"]
+        ann("fire", tag="own/tag", data={}, cause=chain)
+        site.top.request("fire", tag="own/tag", data={"by": "root"}, cause=chain)
+        assert listener.expect(by="root")["cause"] == chain
+        assert not listener.expect(jid=jid).get("cause")
+        assert not listener.expect("own/tag").get("cause")
 
 
 def test_running_any_function_gives_no_hold_on_the_keys_of_relays(site):

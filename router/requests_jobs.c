@@ -163,9 +163,8 @@ int request_publish(struct request *request, struct error *err) {
         request_send_item(request, reply);
         watch_begin(request, spec.jid, spec.pure);
     }
-    job_events_issued(master->herald->jobs, spec.jid, buf_str(&summary),
-                      value_get_text(request->fields, "cause", NULL), selection.nodes,
-                      selection.len);
+    job_events_issued(master->herald->jobs, spec.jid, buf_str(&summary), guard_cause(request),
+                      selection.nodes, selection.len);
     ledger_issue(ledger, &spec, selection.nodes, selection.len);
     if (watch)
         return REPLY_GOES_ON;

@@ -152,6 +152,8 @@ int request_run(struct request *request, struct error *err) {
         return error_set(err, "state.event needs a terminal; use the op 'listen'");
     struct value *as = value_map(request->arena);
     value_set_text(as, "user", caller->user.name);
+    if (caller->acl && str_is(call.fun, "event.send"))
+        value_set_bool(as, "plain_tags", true);
     if (is_allowed)
         value_set_bool(as, "unrestricted", true);
     else

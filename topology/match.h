@@ -33,6 +33,7 @@ struct match_query {
     /* Reads web[01-40] as in base/hostrange.h. Top files and node groups are written for Salt, to
      * which "[1-35]" is one of four digits, so only a job's own target has this. */
     bool ranges;
+    bool refuses_ambiguity; /* With `ranges`: a glob that Salt reads otherwise is an error. */
 };
 
 /* Limits on an expression, counted with its node groups written out. */

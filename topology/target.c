@@ -30,7 +30,7 @@ struct parser {
     const struct value *nodegroups;
     const struct open_group *groups;
     size_t bytes, terms, depth;
-    bool ranges;
+    bool ranges, refuses_ambiguity;
     struct error *err;
 };
 
@@ -117,6 +117,11 @@ static struct term *parse_glob(struct parser *parser, const struct source *sourc
     if (!glob_has_wildcard(glob->str.data))
         return names_term(parser, &glob, 1);
     enum hostrange_use use = reads_ranges(parser) ? hostrange_use_in(glob->str) : HOSTRANGE_UNUSED;
+    if (use != HOSTRANGE_UNUSED && parser->refuses_ambiguity)
+        return FAIL(parser,
+                    "the brackets in '%.200s' may be a range or, as in Salt, one character; "
+                    "write a range after L@, or a pattern after E@",
+                    glob->str.data);
     if (use == HOSTRANGE_NAMES)
         return parse_ranges(parser, glob->str);
     if (use == HOSTRANGE_PATTERN && glob->str.len > MAX_RANGED_GLOB_BYTES)
@@ -327,8 +332,11 @@ static struct term *parse_nodegroup(struct parser *parser, const struct source *
 }
 
 struct term *target_parse(struct arena *arena, const struct match_query *query, struct error *err) {
-    struct parser parser = {
-        .arena = arena, .nodegroups = query->nodegroups, .ranges = query->ranges, .err = err};
+    struct parser parser = {.arena = arena,
+                            .nodegroups = query->nodegroups,
+                            .ranges = query->ranges,
+                            .refuses_ambiguity = query->refuses_ambiguity,
+                            .err = err};
     const struct target_type *type = type_named(query->type);
     if (!type)
         return FAIL(&parser, "there is no target type '%s'", query->type);

@@ -105,17 +105,17 @@ static int read_function(struct acl *acl, struct rule rule, const struct value *
                : 0;
 }
 
-static struct match_query query_of(const struct acl *acl, const struct rule *rule) {
-    return (struct match_query){.type = "compound",
-                                .expression = rule->target,
-                                .nodegroups = acl->nodegroups,
-                                .ranges = true};
+/* Either reading of web[1-35] would grant agents that the other does not. */
+static struct matcher *matcher_for(const struct acl *acl, const struct rule *rule,
+                                   struct arena *arena, struct error *err) {
+    struct match_query query = {"compound", rule->target, .nodegroups = acl->nodegroups,
+                                .ranges = true, .refuses_ambiguity = true};
+    return matcher_new(arena, &query, err);
 }
 
 static int check_target(const struct acl *acl, const struct rule *rule, struct error *err) {
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
-    struct match_query query = query_of(acl, rule);
-    const struct matcher *matcher = matcher_new(scratch, &query, err);
+    const struct matcher *matcher = matcher_for(acl, rule, scratch, err);
     if (matcher && matcher_uses_pillar(matcher))
         return error_set(err, "a permission's target cannot use pillar; name the agents instead");
     return matcher ? 0 : -1;
@@ -239,35 +239,25 @@ bool acl_allows_somewhere(const struct acl *acl, const struct acl_call *call) {
     return false;
 }
 
-static struct str address_of(const void *node) {
-    return node_address(node);
-}
-
-static void add_covered(const struct acl *acl, const struct rule *rule, struct roster *roster,
-                        struct table *covered) {
+/* A matcher is not kept, since it remembers grains that may have changed by the next call. */
+static void permit_covered(const struct acl *acl, const struct rule *rule,
+                           struct node *const *nodes, size_t count, bool *permitted) {
     CLEANUP(arena_freep) struct arena *scratch = arena_new();
-    struct match_query query = query_of(acl, rule);
-    struct selection scope;
-    if (select_nodes(roster, &query, NULL, scratch, &scope, &(struct error){0}) < 0)
-        return;
-    for (size_t i = 0; i < scope.len; i++)
-        if (!table_find(covered, node_address(scope.nodes[i])))
-            table_add(covered, scope.nodes[i]);
+    struct matcher *matcher =
+        rule->target ? matcher_for(acl, rule, scratch, &(struct error){0}) : NULL;
+    for (size_t i = 0; i < count; i++)
+        permitted[i] = permitted[i] || !rule->target ||
+                       (matcher && !address_is_relay(node_address(nodes[i])) &&
+                        select_matches(matcher, nodes[i]));
 }
 
-void acl_judge_nodes(const struct acl *acl, const struct acl_call *call, struct roster *roster,
-                     struct node *const *nodes, size_t count, bool *permitted) {
-    CLEANUP(table_free) struct table covered = {.key_of = address_of};
-    const struct value *scanned = NULL;
-    bool everywhere = false;
-    for (size_t i = 0; i < acl->len && !everywhere; i++) {
+void acl_judge_nodes(const struct acl *acl, const struct acl_call *call, struct node *const *nodes,
+                     size_t count, bool *permitted) {
+    const struct rule *last = NULL; /* The rules of one entry follow each other. */
+    memset(permitted, 0, count * sizeof *permitted);
+    for (size_t i = 0; i < acl->len; i++) {
         const struct rule *rule = &acl->rules[i];
-        if ((scanned && rule->target == scanned) || !bears_on(rule, call))
-            continue;
-        if ((scanned = rule->target))
-            add_covered(acl, rule, roster, &covered);
-        everywhere = !rule->target;
+        if (!(last && last->target == rule->target) && bears_on(rule, call))
+            permit_covered(acl, last = rule, nodes, count, permitted);
     }
-    for (size_t i = 0; i < count; i++)
-        permitted[i] = everywhere || table_find(&covered, node_address(nodes[i]));
 }

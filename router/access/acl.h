@@ -21,6 +21,6 @@ bool acl_allows_at_master(const struct acl *acl, const char *kind, const struct 
 /* Whether any agent at all could be asked to run it. */
 bool acl_allows_somewhere(const struct acl *acl, const struct acl_call *call);
 /* Whether each of `nodes` may be asked to run it. With no `call`, any function counts. `permitted`
- * gets a flag for each. O(roster) for each target in the permissions that bears on the call. */
-void acl_judge_nodes(const struct acl *acl, const struct acl_call *call, struct roster *roster,
-                     struct node *const *nodes, size_t count, bool *permitted);
+ * gets a flag for each. O(count) for each target in the permissions that bears on the call. */
+void acl_judge_nodes(const struct acl *acl, const struct acl_call *call, struct node *const *nodes,
+                     size_t count, bool *permitted);

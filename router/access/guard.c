@@ -189,11 +189,10 @@ int guard_admit(struct request *request, enum permit permit, const char *functio
     return 0;
 }
 
-static size_t count_forbidden(struct request *request, const struct acl_call *call,
+static size_t count_forbidden(const struct request *request, const struct acl_call *call,
                               struct node *const *nodes, size_t count) {
     CLEANUP(freep) bool *permitted = xcalloc(count + 1, sizeof *permitted);
-    acl_judge_nodes(request->caller->acl, call, &master_enter(request->server)->roster, nodes,
-                    count, permitted);
+    acl_judge_nodes(request->caller->acl, call, nodes, count, permitted);
     size_t forbidden = 0;
     for (size_t i = 0; i < count; i++)
         forbidden +=
@@ -201,10 +200,9 @@ static size_t count_forbidden(struct request *request, const struct acl_call *ca
     return forbidden;
 }
 
-static void drop_forbidden(struct request *request, struct selection *selection) {
+static void drop_forbidden(const struct request *request, struct selection *selection) {
     CLEANUP(freep) bool *permitted = xcalloc(selection->len + 1, sizeof *permitted);
-    acl_judge_nodes(request->caller->acl, NULL, &master_enter(request->server)->roster,
-                    selection->nodes, selection->len, permitted);
+    acl_judge_nodes(request->caller->acl, NULL, selection->nodes, selection->len, permitted);
     size_t kept = 0;
     for (size_t i = 0; i < selection->len; i++)
         if (permitted[i])
@@ -243,6 +241,11 @@ int guard_targets(struct request *request, struct selection *selection, struct e
     if (!request->caller->call_count)
         drop_forbidden(request, selection);
     return 0;
+}
+
+const char *guard_cause(const struct request *request) {
+    return request->caller && request->caller->acl ? NULL
+                                                   : value_get_text(request->fields, "cause", NULL);
 }
 
 bool guard_reads_all_jobs(const struct request *request) {

@@ -31,6 +31,10 @@ int guard_targets(struct request *request, struct selection *selection, struct e
 /* Call once a job has been added to the store. */
 void guard_note_job(struct request *request, int64_t jid, const struct selection *targets);
 
+/* The reactions that led to the request, or NULL. A user with permissions is not believed, since
+ * a full chain would keep the reactor from acting on what they do. */
+const char *guard_cause(const struct request *request);
+
 /* Whether the caller may look up every job; and whether they issued the request's `jid`. */
 bool guard_reads_all_jobs(const struct request *request);
 bool guard_owns_job(const struct request *request);

@@ -53,6 +53,14 @@ int bus_request_listen(struct bus *bus, struct request *request, struct error *e
     return REPLY_GOES_ON;
 }
 
+/* Only a trusted process sends `as`: the API, for a hook, or a worker for a user's event.send. */
+static bool may_use_masters_tag(const struct request *request, struct str tag) {
+    const struct value *as = value_get(request->fields, "as");
+    if (request->caller && request->caller->acl)
+        return as && str_starts_with(tag, STR("salt/netapi/"));
+    return !value_truthy(value_get(as, "plain_tags"));
+}
+
 static int fire(struct bus *bus, struct request *request, const struct value *event,
                 struct buf *packed, struct error *err) {
     const struct value *tag = value_get(event, "tag");
@@ -65,15 +73,10 @@ static int fire(struct bus *bus, struct request *request, const struct value *ev
     event_pack_data(packed, data);
     if (event_check(tag->str, packed->len, err) < 0)
         return -1;
-    /* Only a trusted process, such as the API, can be acting for the user. */
-    bool is_hook =
-        value_get(request->fields, "as") && str_starts_with(tag->str, STR("salt/netapi/"));
-    if (request->caller && request->caller->acl && !is_hook &&
-        event_check_sender(tag->str, STR("/"), err) < 0)
+    if (!may_use_masters_tag(request, tag->str) && event_check_sender(tag->str, STR("/"), err) < 0)
         return -1;
-    bus_publish(bus, &(struct bus_event){tag->str.data, "local",
-                                         value_get_text(request->fields, "cause", NULL),
-                                         buf_str(packed)});
+    bus_publish(bus,
+                &(struct bus_event){tag->str.data, "local", guard_cause(request), buf_str(packed)});
     return 0;
 }
 

@@ -46,6 +46,8 @@ static void a_malformed_entry_is_an_error(UNUSED void **state) {
         "['@runner': null]",
         "['web and': [a]]",
         "['I@role:web': [a]]",
+        "['web[1-35]': [a]]",
+        "['* and not db[01-10]*': [a]]",
         "[web: [cmd.run: null]]",
         "[web: [cmd.run: [ls]]]",
         "[web: [cmd.run: {args: ls}]]",
