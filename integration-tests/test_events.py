@@ -2,13 +2,15 @@
 
 import contextlib
 import json
+import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
 from content_support import tiers
-from event_support import listen
-from harness import Fleet, until, wire
+from event_support import listen, socket_of
+from harness import Fleet, local_socket, until, wire
 from harness.local_socket import RefusedError
 from harness.wire import Note
 
@@ -140,6 +142,12 @@ def test_a_user_with_permissions_cannot_use_a_masters_tags(tree):
     top.request("fire", tag="own/tag", **user)
     with pytest.raises(RefusedError, match="must name the agent"):
         top.request("fire", tag="salt/minion/web/start", **user)
+    runner = {"kind": "runner", "fun": "event.send", **user}
+    assert top.request("run", arg=["own/tag"], **runner)[0]["return"] is True
+    for tag in "salt/auth", "salt/netapi/hook/deploy":
+        with pytest.raises(RefusedError, match="the master's own"):
+            top.request("run", arg=[tag], **runner)
+    assert top.runner("event.send", "salt/netapi/hook/deploy") is True
 
 
 def test_limits_of_size(tree):
@@ -207,6 +215,45 @@ def test_a_master_that_was_out_of_reach_gets_its_events_afterwards(fleet):
             call(web, "event.send", f"late/{number}").check()
         upper.start()
         assert listener.tags_until("late/2") == ["late/0", "late/1"]
+
+
+def test_a_sender_keeps_only_so_much(fleet):
+    top, upper, lower, web = tiers(fleet)
+
+    def send(number):
+        fields = {"op": "send", "id": "web", "tag": f"big/{number}", "data": "x" * 500_000}
+        local_socket.request(socket_of(web), fields)
+
+    call(web, "event.send", "hello").check()
+    with listen(top, "big/*") as listener:
+        upper.stop()
+        for number in range(11):
+            send(number)
+        upper.start()
+        web.wait_for_log("out of reach for too long")
+        listener.expect("big/8")
+        call(web, "event.send", "big/end").check()
+        kept = listener.tags_until("big/end")
+    # One more is kept if it was under way when the path broke.
+    assert kept in ([f"big/{number}" for number in range(count)] for count in (9, 10))
+
+    with ThreadPoolExecutor(12) as pool:
+        lower.signal(signal.SIGSTOP)
+        first = next(as_completed([pool.submit(send, number) for number in range(12)]))
+        web.kill()
+        lower.signal(signal.SIGCONT)
+    assert "4 MiB of events are already waiting" in str(first.exception())
+
+
+def test_a_master_can_list_the_agents_that_are_present(fleet):
+    top, _, lower, web = tiers(fleet)
+    top.wait_for(fleet.agent("db", lower))
+    top.configure(presence_events=True, loop_interval=0.1)
+    top.request("reload")
+    with listen(top, "salt/presence/present") as listener:
+        assert sorted(listener.next()["data"]["present"]) == ["db", "web"]
+        web.stop()
+        until(lambda: listener.next()["data"]["present"] == ["db"])
 
 
 def test_salt_call_sends_with_no_agent_running(fleet):

@@ -11,6 +11,7 @@ import pytest
 from content_support import master
 from event_support import listen
 from harness import Fleet, until
+from tree.support import set_clock
 
 FILES = ("value", "styles", "runner", "wheel", "loop", "burst", "broken", "slow")
 
@@ -72,6 +73,24 @@ def test_a_start_is_greeted_and_a_name_is_no_glob(tree):
         assert listener.expect("*/new", tgt=["*"])["data"]["minions"] == ["*"]
         listener.expect("*/ret/*", id="*", fun="test.echo")
     star.stop()
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("list", "x,web"),
+        ("list", "x web"),
+        ("compound", "not x"),
+        ("compound", "G@kernel:Linux"),
+        ("pcre", "x|web"),
+    ],
+)
+def test_a_name_is_no_pattern_of_any_type(tree, kind, name):
+    _, top, *_ = tree
+    echo = f"e:\n  local.test.echo:\n    - tgt: {{{{ data.id }}}}\n    - tgt_type: {kind}\n"
+    before = top.submit("web", "test.ping")
+    reaction_to(top, "value", echo + HEAD, {"id": name})
+    assert [job["fun"] for job in top.request("jobs", after=before)] == ["test.arg"]
 
 
 def test_every_style_of_arguments(tree):
@@ -199,11 +218,37 @@ def test_wheel_deletes_a_key(tree):
         listener.expect(id="old", act="delete")
 
 
-def test_a_name_is_no_pattern_of_keys(tree):
+@pytest.mark.parametrize(("match", "name"), [("{{ data.id }}", "x,y"), ("[{{ data.id }}]", "z,y")])
+def test_a_name_is_no_pattern_of_keys(tree, match, name):
     _, top, *_ = tree
-    top.write("react/wheel.sls", "r:\n  wheel.key.delete:\n    - match: {{ data['id'] }}\n")
-    top.request("fire", tag="wheel/retire", data={"id": "x,upper/"})
-    wait_for_log(top, "could match other keys")
+    top.write("react/wheel.sls", f"r:\n  wheel.key.delete:\n    - match: {match}\n")
+    top.request("fire", tag="wheel/retire", data={"id": name})
+    wait_for_log(top, f"'{name}' could match other keys")
+
+
+def test_a_relay_reacts_with_a_file_from_the_top(tree):
+    fleet, top, lower, _ = tree
+    top.write("base/near.sls", "r:\n  local.test.echo:\n    - tgt: '*'\n    - arg: [{{ tag }}]\n")
+    rack = fleet.master("rack", lower, reactor=[{"near/*": "salt://near.sls"}])
+    top.wait_for(db := fleet.agent("db", rack))
+    with listen(rack, "salt/job/*") as listener:
+        db.run("salt-call", "event.send", "near/x").check()
+        assert listener.expect("*/ret/db", fun="test.echo")["data"]["return"] == "near/x"
+        assert listener.expect("*/new", fun="test.echo")["data"]["minions"] == ["db"]
+    db.stop()
+    rack.stop()
+
+
+def test_an_event_that_takes_too_long_is_given_up(fleet):
+    top = fleet.master("top", start=False)
+    slow = top.write("slow.sls", "{% do salt['test.sleep'](36000) %}")
+    quick = top.write("quick.sls", f"{{% do salt['file.touch']('{top.folder}/done') %}}")
+    top.configure(reactor=[{"slow": str(slow)}, {"quick": str(quick)}])
+    set_clock(top, 0, rate=60)
+    top.start()
+    top.request("fire", tag="slow")
+    wait_for_log(top, "ended in the middle of an event")
+    until(lambda: top.request("fire", tag="quick") or (top.folder / "done").exists())
 
 
 def test_loops_are_stopped(tree):

@@ -1,8 +1,11 @@
 """Shapes of fleets, questions to masters, and jobs whose runs can be counted."""
 
+import os
 import subprocess
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from harness import until
 
@@ -97,3 +100,22 @@ def in_background(master, *args):
 def files_holding(folder, text):
     files = [path for path in folder.rglob("*") if path.is_file()]
     return [path for path in files if text.encode() in path.read_bytes()]
+
+
+def set_clock(node, offset_s, rate=1):
+    """Shifts the node's wall clock, at once if it is running. `rate` shortens its sleeps."""
+    libraries = list(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    if not libraries:
+        pytest.skip("libfaketime is not installed")
+    node.write("clock.new", f"{offset_s:+d} x{rate}\n" if rate > 1 else f"{offset_s:+d}\n").rename(
+        node.folder / "clock"
+    )
+    node.env |= {
+        "LD_PRELOAD": str(libraries[0]),
+        "FAKETIME_TIMESTAMP_FILE": str(node.folder / "clock"),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DISABLE_SHM": "1",
+        # ASan's allocator would read the clock under its lock, and libfaketime allocates.
+        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":allocator_release_to_os_interval_ms=-1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+    }

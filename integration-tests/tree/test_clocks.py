@@ -1,32 +1,13 @@
 """No node needs its clock to agree with another's, or to run on evenly."""
 
-import os
 import time
-from pathlib import Path
 
 import pytest
 
 from harness import until
-from tree.support import wait_for_result
+from tree.support import set_clock, wait_for_result
 
 DAY = 86400
-
-
-def set_clock(node, offset_s):
-    """Shifts the node's wall clock, at once if it is running."""
-    libraries = list(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    if not libraries:
-        pytest.skip("libfaketime is not installed")
-    node.write("clock.new", f"{offset_s:+d}\n").rename(node.folder / "clock")
-    node.env |= {
-        "LD_PRELOAD": str(libraries[0]),
-        "FAKETIME_TIMESTAMP_FILE": str(node.folder / "clock"),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DISABLE_SHM": "1",
-        # ASan's allocator would read the clock under its lock, and libfaketime allocates.
-        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":allocator_release_to_os_interval_ms=-1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
 
 
 def chain_with_clocks(fleet, offsets):

@@ -4,8 +4,7 @@ import shutil
 import socket
 
 from harness.fleet import RET_PORT
-from tree.support import chain, wait_for_keys, wait_for_paths
-from tree.test_clocks import set_clock
+from tree.support import chain, set_clock, wait_for_keys, wait_for_paths
 
 
 def troubles(node):

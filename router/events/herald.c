@@ -5,10 +5,6 @@
 
 #include <stdlib.h>
 
-enum {
-    ROLL_CALL_MS = 60 * 1000
-};
-
 static struct self *self_of(const struct herald *herald) {
     return &herald->exchange->site.pump->core->self;
 }
@@ -142,7 +138,9 @@ static void on_roll_call(TIMER_PARAMS) {
 
 void herald_configure(struct herald *herald) {
     const struct conf *conf = herald->exchange->site.conf;
-    struct timeval interval = timer_span(ROLL_CALL_MS);
+    const struct value *given = value_get(conf->settings, "loop_interval");
+    double seconds = given->type == VALUE_INT ? (double)given->integer : given->real;
+    struct timeval interval = timer_span((int64_t)(1000 * seconds));
     if (value_truthy(value_get(conf->settings, "presence_events")))
         event_add(herald->roll_call, &interval);
     else
