@@ -1,4 +1,4 @@
-"""Hosts over SSH, against real servers: salt-ssh, and a relay's hosts in the tree."""
+"""Hosts over SSH, against real servers: salt-ssh, a relay's hosts in the tree, and playbooks."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from harness import run, until
 from harness.sshd import SERVER, Sshd, make_bare_root, make_key
 
 needs_sshd = pytest.mark.skipif(not SERVER.exists(), reason="needs openssh-server")
+needs_sudo = pytest.mark.skipif(not shutil.which("sudo"), reason="needs sudo")
 SOME_FAILED = 20
 
 
@@ -172,7 +173,7 @@ def test_host_keys_and_hosts_that_fail(fleet):
 
 
 @needs_sshd
-@pytest.mark.skipif(not shutil.which("sudo"), reason="needs sudo")
+@needs_sudo
 @pytest.mark.sandboxed
 def test_users_passwords_and_sudo(fleet):
     secret = "it's $(a) \\secret!"
@@ -299,6 +300,37 @@ def test_a_relays_hosts_are_targets_at_the_top(fleet):
         top.wait_for("db")
         assert top.returns("db", "pillar.items") == {"db": {"secret": "for-db"}}
         until(lambda: not top.answering("web"))
+
+
+@needs_sshd
+@needs_sudo
+@pytest.mark.sandboxed
+def test_a_playbook_keeps_one_connection(fleet):
+    run("useradd", "-m", "-p", "*", "ann").check()
+    Path("/etc/sudoers.d/test").write_text("ann ALL=(root) NOPASSWD: ALL\n")
+    with Sshd(fleet, "a", own_homes=True) as server:
+        node = fleet.masterless()
+        web = server.variables() | {"ansible_user": "ann"}
+        hosts = {"web": web, "down": web | {"ansible_host": fleet.new_address()}}
+        inventory = node.write("hosts.yml", json.dumps({"all": {"hosts": hosts}}))
+        note = {"shell": f"echo $(id -un) $PPID >>{fleet.folder}/notes"}
+        tasks = [
+            note,
+            note | {"become": True},
+            note | {"become": True, "become_user": "nobody", "ignore_errors": True},
+            note | {"timeout": 60},
+            note,
+        ]
+        play = node.write("play.yml", json.dumps([{"hosts": "all", "tasks": tasks}]))
+        node.write("../notes", "").chmod(0o666)
+        result = run(fleet.bin_dir / "ansible-playbook", "-i", inventory, play, env=fleet.env)
+        assert result.code == 4, result
+        assert "Connection refused" in result.stdout
+        assert "a password is required" in result.stdout
+        notes = (fleet.folder / "notes").read_text().splitlines()
+        assert [line.split()[0] for line in notes] == ["ann", "root", "ann", "ann"]
+        assert notes[0] == notes[3]  # The same worker.
+        assert server.logins == 1
 
 
 MOCK_HOST = """#!/usr/bin/python3
