@@ -3,6 +3,7 @@
 
 # Files and folders under conformance/cases.
 conformance_cases=(
+    ansible
     args
     cmd
     compile

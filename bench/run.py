@@ -8,6 +8,7 @@ from pathlib import Path
 import events
 import http_api
 import large_result
+import playbooks
 import simulated
 import states
 import versus_floor
@@ -22,6 +23,7 @@ PARTS = {
     "states": states.run,
     "events": events.run,
     "api": http_api.run,
+    "playbooks": playbooks.run,
     "large": large_result.run,
     "nats": versus_nats.run,
     "floor": versus_floor.run_ping,

@@ -63,7 +63,7 @@ static struct value *playbook_key(struct function_context *ctx, UNUSED const voi
     CLEANUP(wipe_keys) struct seal_keys keys = {0};
     if (derive_keys(ctx->conf, &keys, err) < 0)
         return NULL;
-    return value_str(ctx->arena, str_bytes(keys.public_key, sizeof keys.public_key));
+    return seal_public_key(ctx->arena, &keys);
 }
 
 static const char *uploads_folder(struct function_context *ctx) {

@@ -16,6 +16,8 @@ struct seal {
     unsigned char shared[crypto_box_BEFORENMBYTES];
 };
 
+/* As text, which the other side gives as `peer`. */
+RETURNS_NONNULL struct value *seal_public_key(struct arena *arena, const struct seal_keys *keys);
 /* False if `peer` is no public key. */
 bool seal_agree(struct seal *seal, const struct seal_keys *own, struct str peer);
 /* `packed` is one value in MessagePack, which seal_open gives back. */

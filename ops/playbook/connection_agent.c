@@ -53,8 +53,7 @@ static void add_next_bytes(struct agent *agent, struct value *kwarg) {
         value_set_text(kwarg, "upload", agent->upload);
     if (agent->errand == ERRAND_TASK) {
         value_set_text(kwarg, "module", agent->module);
-        value_set_str(kwarg, "key",
-                      str_bytes(agent->keys.public_key, sizeof agent->keys.public_key));
+        value_set(kwarg, "key", seal_public_key(agent->arena, &agent->keys));
     }
     value_set_str(kwarg, "sealed", str_slice(buf_str(&agent->task), agent->sent, end));
     agent->sent = end;

@@ -109,10 +109,26 @@ static struct value *run_from_yaml(struct render *r, const struct call *c) {
     return c->variant ? all : all->list.len ? all->list.items[0] : &jinja_none;
 }
 
+/* Salt's would open mappings too. */
+static void flatten(struct render *r, struct value *flat, struct value *nested, int64_t levels,
+                    bool skips_nulls, int depth) {
+    const struct value *items = jinja_items(r, nested);
+    for (size_t i = 0; i < items->list.len; i++) {
+        struct value *item = items->list.items[i];
+        jinja_visit(r, depth);
+        if (depth < levels && item->type == VALUE_LIST)
+            flatten(r, flat, item, levels, skips_nulls, depth + 1);
+        else if (!skips_nulls || !(item->type == VALUE_NULL || value_is_text(item, "None") ||
+                                   value_is_text(item, "null")))
+            value_append(flat, item);
+    }
+}
+
 static struct value *run_flatten(struct render *r, const struct call *c) {
-    return playbook_reuse(r, jinja_data_filters, "flatten", c->self,
-                          playbook_or(c->arg[0], &jinja_none),
-                          jinja_bool(c->arg[1] && !jinja_truth(r, c->arg[1])), NULL);
+    struct value *flat = jinja_list(r, 0);
+    flatten(r, flat, c->self, jinja_int_or(r, c->arg[0], INT64_MAX),
+            !c->arg[1] || jinja_truth(r, c->arg[1]), 0);
+    return flat;
 }
 
 static struct value *run_unique(struct render *r, const struct call *c) {
@@ -159,7 +175,7 @@ static struct value *merge_maps(struct render *r, const struct call *c, struct v
 static struct value *run_combine(struct render *r, const struct call *c) {
     struct value *terms = jinja_list_of(r, &c->self, 1), *merged = value_map(r->arena);
     jinja_extend(r, terms, jinja_list_of(r, c->rest.items, c->rest.len));
-    terms = playbook_reuse(r, jinja_data_filters, "flatten", terms, jinja_int(r, 1), NULL);
+    terms = playbook_reuse(r, playbook_data_filters, "flatten", terms, jinja_int(r, 1), NULL);
     for (size_t i = 0; i < terms->list.len; i++)
         merged = merge_maps(r, c, merged, jinja_need_map(r, terms->list.items[i]), 0);
     return merged;

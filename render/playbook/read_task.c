@@ -136,6 +136,18 @@ static const struct value *file_argument(const struct value *args) {
     return value_get(args, "file") ?: value_get(args, WORDS_RAW);
 }
 
+/* A role's names are templated as it is read, and those of an include have been already. */
+static struct value *with_final_names(struct arena *arena, const struct value *args) {
+    struct value *copy = value_copy(arena, args);
+    for (size_t i = 0; i < copy->map.len; i++) {
+        struct value_entry *entry = &copy->map.entries[i];
+        if (entry->value->type == VALUE_STR ? words_have_template(entry->value->str)
+                                            : entry->value->type >= VALUE_LIST)
+            entry->value = vars_as_data(arena, entry->value);
+    }
+    return copy;
+}
+
 /* Of an include's own keywords, only `vars` and `apply` reach what it brings in. */
 struct task *task_include(struct project *project, const struct task *include,
                           const struct value *args, struct error *err) {
@@ -151,6 +163,7 @@ struct task *task_include(struct project *project, const struct task *include,
     node->is_handler = include->is_handler;
     if (strcmp(include->action, "include_role") == 0) {
         bool is_public = words_boolean(value_get(args, "public")) > 0;
+        args = with_final_names(project->arena, args);
         return reader_fill_role(&reader, node, args, is_public) < 0 ? NULL : node;
     }
     if (!value_truthy(file_argument(args)))
