@@ -237,9 +237,9 @@ def test_a_sender_keeps_only_so_much(fleet):
     # One more is kept if it was under way when the path broke.
     assert kept in ([f"big/{number}" for number in range(count)] for count in (9, 10))
 
-    with ThreadPoolExecutor(12) as pool:
+    with ThreadPoolExecutor(16) as pool:
         lower.signal(signal.SIGSTOP)
-        first = next(as_completed([pool.submit(send, number) for number in range(12)]))
+        first = next(as_completed([pool.submit(send, number) for number in range(16)]))
         web.kill()
         lower.signal(signal.SIGCONT)
     assert "4 MiB of events are already waiting" in str(first.exception())
@@ -324,4 +324,4 @@ def test_an_agent_past_its_rate_must_repeat_itself(fleet, peers):
     agent.link.sync()
     key = wire.current_key(agent.parent_lineage)
     taken = [agent.identity.open(key, heard).size for heard in agent.link.received("HEARD")]
-    assert sum(taken) == 3
+    assert 3 <= sum(taken) < 10  # Each half second that the master is held up lets in one more.

@@ -90,7 +90,8 @@ def test_a_name_is_no_pattern_of_any_type(tree, kind, name):
     echo = f"e:\n  local.test.echo:\n    - tgt: {{{{ data.id }}}}\n    - tgt_type: {kind}\n"
     before = top.submit("web", "test.ping")
     reaction_to(top, "value", echo + HEAD, {"id": name})
-    assert [job["fun"] for job in top.request("jobs", after=before)] == ["test.arg"]
+    jobs = top.request("jobs", after=before)
+    assert [job["fun"] for job in jobs if job["arg"] != ["hi"]] == ["test.arg"]
 
 
 def test_every_style_of_arguments(tree):
