@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from content_support import master
+from event_support import listen
 from harness import Fleet, until
 
 
@@ -88,6 +89,32 @@ def test_steps_run_in_the_order_of_their_requisites(site, log):
     assert steps["restart"]["changes"] == {"ret": {"web1": "", "web2": ""}}
     assert steps["migrate"]["changes"]["out"] == "highstate"
     assert site.top.lookup(steps["migrate"]["__jid__"]) == steps["migrate"]["changes"]["ret"]
+
+
+@pytest.mark.parametrize("state", ["succeed_without_changes", "fail_without_changes"])
+def test_a_run_has_a_job_id_events_and_a_place_in_the_history(site, state):
+    with listen(site.top, "salt/run/*") as listener:
+        code, steps = orchestrate(site, f"x: test.{state}", "pillar={a: 1}")
+        new, ret = listener.next(), listener.next()
+    jid = new["data"]["jid"]
+    assert [new["tag"], ret["tag"]] == [f"salt/run/{jid}/new", f"salt/run/{jid}/ret"]
+    assert new["data"]["fun"] == ret["data"]["fun"] == "runner.state.orchestrate"
+    assert new["data"]["fun_args"] == ["plan", {"saltenv": "base", "pillar": {"a": 1}}]
+    assert ret["data"]["success"] == (code == 0) == steps["x"]["result"]
+    assert site.top.lookup(jid) == {"top_master": ret["data"]["return"]}
+    assert [*ret["data"]["return"]["data"]["top_master"].values()] == [steps["x"]]
+    assert site.top.runner("jobs.exit_success", jid) == {"top_master": code == 0}
+
+
+def test_a_run_is_in_the_history_from_its_start_and_ends_once(site):
+    top, run = site.top, {"name": "top_master", "mods": "plan", "kwarg": {}}
+    jid = top.request("orchestration_began", **run)[0]["jid"]
+    assert "still running" in top.runner("jobs.list_job", jid)["Unreturned"]["top_master"]
+    other = top.submit("db1", "test.echo", "own")
+    for ended, result in (jid, "first"), (jid, "second"), (other, "third"):
+        top.request("orchestration_ended", jid=ended, retcode=0, **run, **{"return": result})
+    assert top.lookup(jid) == {"top_master": "first"}
+    assert top.returns("--watch", other) == {"db1": "own"}
 
 
 def test_a_failed_step_stops_what_needs_it_and_fails_the_command(site, log):

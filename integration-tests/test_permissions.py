@@ -153,6 +153,7 @@ def test_runners_run_at_the_master_for_those_who_may_call_them(site):
     assert run_as(top, "bin", "run", "manage.up").check().json == ["db1", "web1", "web2"]
     assert run_as(top, "bin", "run", "state.orch", "allowed").check().json["retcode"] == 0
     assert top.runner("audit.list", "function=test.true")[-1]["user"] == "bin"
+    assert top.runner("jobs.last_run", "function=runner.*").popitem()[1]["User"] == "bin"
     assert run_as(top, "bin", "key", "-L").check().json["minions"] == ["upper"]
     assert_denied(run_as(top, "bin", "run", "state.orch", "other"))
     assert_denied(run_as(top, "bin", "run", "salt.cmd", "cmd.run", "id"))

@@ -25,8 +25,7 @@ static const struct arg_spec run_spec[] = {
 };
 static const struct arg_spec show_spec[] = {FIRST_ROWS, ARG_IGNORE("queue"), PILLAR_ROWS, {0}};
 
-/* Gives what `function` returns, under the master's name. */
-static struct value *run_here(struct runner_call *call, const char *function) {
+static struct value *keywords_of(const struct runner_call *call) {
     const struct orchestrate_args *args = call->args;
     const struct {
         const char *name;
@@ -36,13 +35,17 @@ static struct value *run_here(struct runner_call *call, const char *function) {
         {"exclude", args->exclude},   {"pillar", args->pillar},   {"pillarenv", args->pillarenv},
         {"failhard", args->failhard},
     };
-    struct function_context *ctx = home_context(call->session);
-    if (!ctx)
-        return NULL;
-    struct value *keywords = value_map(ctx->arena), *by_name = value_map(ctx->arena);
+    struct value *keywords = value_map(call->session->arena);
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i].value)
             value_set(keywords, given[i].name, given[i].value);
+    return keywords;
+}
+
+/* Gives what `function` returns, under the master's name. */
+static struct value *run_here(struct runner_call *call, struct function_context *ctx,
+                              const char *function) {
+    struct value *keywords = keywords_of(call), *by_name = value_map(ctx->arena);
     /* Orchestrations nest, and the reactor starts many at once. */
     value_set_bool(keywords, "concurrent", true);
     struct value *result = function_call(ctx, str_of(function), NULL, keywords, call->session->err);
@@ -53,8 +56,8 @@ static struct value *run_here(struct runner_call *call, const char *function) {
     return by_name;
 }
 
-static struct value *state_orchestrate(struct runner_call *call) {
-    struct value *data = run_here(call, "state.sls");
+static struct value *orchestrate(struct runner_call *call, struct function_context *ctx) {
+    struct value *data = run_here(call, ctx, "state.sls");
     if (!data)
         return NULL;
     struct value *result = value_map(call->session->arena);
@@ -64,8 +67,42 @@ static struct value *state_orchestrate(struct runner_call *call) {
     return result;
 }
 
+/* The steps have had their effects, so a failure here must not change the outcome. It takes a new
+ * connection, since the master may have restarted after the last job. */
+static void record_end(const struct runner_call *call, struct value *record, struct value *result) {
+    struct session *session = call->session;
+    struct error outcome = *session->err;
+    value_set_text(record, "op", "orchestration_ended");
+    value_set(record, "return", result ?: value_printf(session->arena, "ERROR: %s", outcome.text));
+    value_set_int(record, "retcode", result ? call->retcode : 1);
+    if (master_connect(session, CLIENT_RUNNING_MASTER) < 0 || !master_call(session, record)) {
+        session_warn(session, "warning: the result is not in the history: %s", session->err->text);
+        master_disconnect(session);
+    }
+    *session->err = outcome;
+}
+
+static struct value *state_orchestrate(struct runner_call *call) {
+    struct function_context *ctx = home_context(call->session);
+    if (!ctx)
+        return NULL;
+    struct value *record = master_request(call->session, "orchestration_began");
+    value_set_text(record, "name", ctx->conf->id);
+    struct value *keywords = value_copy(ctx->arena, keywords_of(call));
+    value_set(record, "mods", value_remove(keywords, value_text(ctx->arena, "mods")));
+    value_set(record, "kwarg", keywords);
+    const struct value *summary = master_call_one(call->session, record, VALUE_MAP);
+    if (!summary)
+        return NULL;
+    value_set_text(record, "jid", value_get_text(summary, "jid", ""));
+    struct value *result = orchestrate(call, ctx);
+    record_end(call, record, result);
+    return result;
+}
+
 static struct value *state_orchestrate_show_sls(struct runner_call *call) {
-    return run_here(call, "state.show_sls");
+    struct function_context *ctx = home_context(call->session);
+    return ctx ? run_here(call, ctx, "state.show_sls") : NULL;
 }
 
 const struct runner orchestrate_runners[] = {

@@ -93,6 +93,8 @@ static const struct op {
     {"job_rights", request_job_rights, false, .permit = PERMIT_ANYBODY},
     {"uncopied", request_uncopied, true, .permit = PERMIT_NOBODY},
     {"run", request_run, false, .permit = PERMIT_ANYBODY},
+    {"orchestration_began", request_orchestration_began, true, .permit = PERMIT_NOBODY},
+    {"orchestration_ended", request_orchestration_ended, true, .permit = PERMIT_NOBODY},
     {"permissions", request_permissions, false, .permit = PERMIT_ANYBODY},
     {"audit", request_audit, false, .permit = PERMIT_RUNNER, "audit.list"},
     {"keys", request_keys, false, .permit = PERMIT_WHEEL, "key.list_all"},

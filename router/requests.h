@@ -37,6 +37,9 @@ request_step request_listen, request_fire, request_mine_get;
 /* requests_keys.c */
 request_step request_keys, request_change_keys, request_rotate_key, request_release_name;
 
+/* requests_orchestration.c */
+request_step request_orchestration_began, request_orchestration_ended;
+
 /* requests_run.c */
 request_step request_run, request_permissions;
 

@@ -6,10 +6,6 @@
 
 #include <stdlib.h>
 
-enum {
-    RETURN_MAX_BYTES = 1 << 20
-};
-
 /* A large result, of which the parts so far. */
 struct partial {
     LIST_ENTRY(partial) in_job;
@@ -133,7 +129,8 @@ static void take_part(struct open_job *job, const struct journal_entry *entry) {
         return;
     if (entry->number == 0)
         partial->bytes.len = 0;
-    if ((size_t)entry->number == partial->bytes.len && partial->bytes.len < RETURN_MAX_BYTES)
+    if ((size_t)entry->number == partial->bytes.len &&
+        partial->bytes.len < JOB_EVENT_RETURN_MAX_BYTES)
         buf_add(&partial->bytes, entry->data);
     else
         drop_partial(partial);

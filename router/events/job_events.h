@@ -4,6 +4,10 @@
 #include "router/events/bus.h"
 #include "router/job_store.h"
 
+enum {
+    JOB_EVENT_RETURN_MAX_BYTES = 1 << 20
+};
+
 struct job_events;
 
 RETURNS_NONNULL struct job_events *job_events_new(struct bus *bus, struct job_store *store);
