@@ -1,6 +1,7 @@
 #include "router/daemon.h"
 
 #include "base/file.h"
+#include "base/open_files.h"
 #include "router/access/policy.h"
 #include "router/format_mark.h"
 #include "router/libzmq.h"
@@ -15,7 +16,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -243,13 +243,6 @@ static int settle_in(struct daemon *daemon, struct error *err) {
     return open_logs(daemon, err);
 }
 
-static void raise_descriptor_limit(void) {
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max < MAX_DESCRIPTORS ? files.rlim_max : MAX_DESCRIPTORS;
-    setrlimit(RLIMIT_NOFILE, &files);
-}
-
 static int start(struct daemon *daemon, struct error *err) {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     if (!(daemon->conf = load_conf(daemon, err)))
@@ -261,7 +254,7 @@ static int start(struct daemon *daemon, struct error *err) {
     signal(SIGPIPE, SIG_IGN);
     umask(umask(0) | 022);
     if (daemon->options.kind != DAEMON_MINION) /* An agent's jobs would inherit it. */
-        raise_descriptor_limit();
+        open_files_allow(MAX_DESCRIPTORS);
     if (!(daemon->base = event_base_new()))
         return error_errno(err, "starting the event loop");
     daemon->change = evtimer_new(daemon->base, on_change, daemon);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,29 +18,46 @@ enum {
     LEAVING_MS = 60 * 1000
 };
 
-/* A plain file with one name cannot be a trap that the new owner laid to gain another of root's. */
-static int hand_over_file(int folder, const char *name, int flags, const struct passwd *user) {
+static int hand_over(int parent, const char *name, int flags, bool whole,
+                     const struct passwd *user);
+
+static int hand_over_entries(int fd, const char *prefix, const struct passwd *user) {
+    CLEANUP(freep) struct dirent **entries = NULL;
+    int count = scandirat(fd, ".", &entries, NULL, NULL), status = count < 0 ? -1 : 0;
+    for (int i = 0; i < count; i++) {
+        struct str name = str_of(entries[i]->d_name);
+        if (str_starts_with(name, str_of(prefix)) && !str_is(name, ".") && !str_is(name, "..") &&
+            entries[i]->d_type != DT_SOCK)
+            status = status ?: hand_over(fd, name.data, O_RDONLY, true, user);
+        free(entries[i]);
+    }
+    return status;
+}
+
+/* Gives away a file or folder of root's, the latter with its content if `whole`. A plain
+ * file with one name cannot be a trap that the new owner laid to gain another of root's. */
+static int hand_over(int parent, const char *name, int flags, bool whole,
+                     const struct passwd *user) {
     struct stat info;
     CLEANUP(closep)
-    int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    int fd = openat(parent, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (fd < 0 || fstat(fd, &info) < 0)
         return errno == ELOOP ? 0 : -1;
-    bool safe = S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && info.st_nlink == 1);
-    return safe && info.st_uid == 0 ? fchown(fd, user->pw_uid, user->pw_gid) : 0;
+    if (info.st_uid != 0 ||
+        !(S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && info.st_nlink == 1)))
+        return 0;
+    if (S_ISDIR(info.st_mode) && whole && hand_over_entries(fd, "", user) < 0)
+        return -1;
+    return fchown(fd, user->pw_uid, user->pw_gid);
 }
 
 /* The folder and our own files in it. Salt's stay as they are. */
 static int hand_over_folder(const char *path, const struct passwd *user, struct error *err) {
-    DIR *folder = opendir(path);
-    int status = folder ? hand_over_file(AT_FDCWD, path, O_RDONLY, user) : -1;
-    for (const struct dirent *entry; status == 0 && (entry = readdir(folder));)
-        if (str_starts_with(str_of(entry->d_name), STR("mangrove")) && entry->d_type != DT_SOCK)
-            status = hand_over_file(dirfd(folder), entry->d_name, O_RDONLY, user);
-    if (status < 0)
-        error_errno(err, "giving %s to user %s", path, user->pw_name);
-    if (folder)
-        closedir(folder);
-    return status;
+    CLEANUP(closep) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || hand_over_entries(folder, "mangrove", user) < 0 ||
+        hand_over(AT_FDCWD, path, O_RDONLY, false, user) < 0)
+        return error_errno(err, "giving %s to user %s", path, user->pw_name);
+    return 0;
 }
 
 int premises_become(const struct conf *conf, const char *user_name, const char *log_file,
@@ -59,7 +77,7 @@ int premises_become(const struct conf *conf, const char *user_name, const char *
             return -1;
     if (log_file && file_make_parents(log_file, 0755, err) < 0)
         return -1;
-    if (log_file && hand_over_file(AT_FDCWD, log_file, O_WRONLY | O_CREAT, user) < 0)
+    if (log_file && hand_over(AT_FDCWD, log_file, O_WRONLY | O_CREAT, false, user) < 0)
         return error_errno(err, "giving %s to user %s", log_file, user_name);
     uid_t uid = user->pw_uid;
     gid_t gid = user->pw_gid;

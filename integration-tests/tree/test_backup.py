@@ -4,6 +4,8 @@ import shutil
 import stat
 import threading
 
+import pytest
+
 from harness import until
 from tree.support import chain, fingerprint, keys, silence
 
@@ -61,9 +63,10 @@ def test_a_restore_destroys_nothing(fleet):
 
     store = backup / "pki/mangrove-roster.db"
     whole = store.read_bytes()
-    store.write_bytes(whole[:4096] + b"\xff" * (len(whole) - 4096))
-    assert "mangrove-roster.db" in top.run("mangrove restore", backup).stderr
-    assert "web1" in top.run("salt-key", "-l", "accepted").stdout
+    for damaged in (whole[:4096] + b"\xff" * (len(whole) - 4096), b""):
+        store.write_bytes(damaged)
+        assert "mangrove-roster.db" in top.run("mangrove restore", backup).stderr
+        assert "web1" in top.run("salt-key", "-l", "accepted").stdout
 
     store.write_bytes(whole)
     top.run("mangrove restore", backup).check()
@@ -71,3 +74,31 @@ def test_a_restore_destroys_nothing(fleet):
     top.start()
     assert keys(top, "accepted") == set()
     assert len(list(top.folder.rglob("replaced-*/mangrove-*.db"))) >= 2
+
+
+@pytest.mark.sandboxed
+@pytest.mark.parametrize("knows_user", [True, False], ids=["config", "unit"])
+def test_ssh_hosts_keep_their_keys_and_the_user_gets_all(fleet, knows_user):
+    """A restore cannot know a user whom only the unit names: then the start hands all over."""
+    fleet.folder.chmod(0o755)
+    fleet.bin_dir = shutil.copytree(fleet.bin_dir, fleet.folder / "bin", symlinks=True)
+    roster = fleet.folder / "roster"
+    roster.write_text(f"web1: {{host: {fleet.new_address()}}}\n")
+    top = fleet.master("top", roster_file=str(roster), ssh_tree_hosts=["*"])
+    until(lambda: keys(top, "accepted") == {"web1"})
+    before = {path: path.read_bytes() for path in top.pki.rglob("mangrove.key")}
+    assert len(before) == 2
+    top.run("mangrove backup", backup := fleet.folder / "backup").check()
+    assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in backup.rglob("*"))
+
+    wipe(top)
+    top.configure(user="daemon" if knows_user else None)
+    for _ in ("onto nothing", "over the first"):
+        top.run("mangrove restore", backup).check()
+    if not knows_user:
+        top.configure(user="daemon")
+        top.start()
+        top.stop()
+    assert {path: path.read_bytes() for path in before} == before
+    checked = top.pki.glob("**/*" if knows_user else "mangrove*/**/*")
+    assert {path.owner() for path in checked} == {"daemon"}

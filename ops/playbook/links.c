@@ -1,10 +1,10 @@
 #include "ops/playbook/links.h"
 
+#include "base/open_files.h"
 #include "render/playbook/words.h"
 
 #include <sys/param.h>
 #include <sys/queue.h>
-#include <sys/resource.h>
 
 enum {
     MAX_IN_FLIGHT = 1000,
@@ -61,11 +61,8 @@ static void release(void *links) {
 struct links *links_new(struct playbook_run *run) {
     struct arena *arena = run->project->arena;
     struct links *links = arena_alloc(arena, sizeof *links);
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    size_t max_open = (MAX(limit.rlim_max, 2 * SPARE_FDS) - SPARE_FDS) / CONNECTION_MAX_FDS;
+    size_t limit = open_files_allow(SIZE_MAX);
+    size_t max_open = (MAX(limit, 2 * SPARE_FDS) - SPARE_FDS) / CONNECTION_MAX_FDS;
     *links = (struct links){run, value_map(arena), .capacity = MIN(max_open, MAX_IN_FLIGHT),
                             .max_open = max_open};
     TAILQ_INIT(&links->open);
