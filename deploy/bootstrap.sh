@@ -95,8 +95,10 @@ parse() {
     case ${packages:+1}${bundle:+1}${repository:+1} in
     11*) fail "choose one of --package, --bundle and --git" ;;
     esac
+    [ -z "$repository" ] || [ -z "$sums" ] || fail "--sha256 cannot check --git: give a commit as --ref"
     tokens=$(printf '%s' "$tokens" | tr -d '\357\273\277' | tr -s '[:space:]' '\n' | sed '/^$/d')
     [ -z "$tokens" ] || check "$tokens" "A-Za-z0-9._$newline-" "a join token"
+    [ -z "$parents$tokens" ] || $relay || $agent || fail "with -N, a parent or a token needs -S"
 }
 
 # Sets the config folder, as the program itself finds it. A real Salt's names are never taken.
@@ -246,35 +248,74 @@ put_list() {
     done | { echo "$2:" && cat; } | put "$etc/$1" "${4:-644}" "${5:-0}"
 }
 
-# Has the agent here join the master here, unless it has done so.
+# lines_for ROLE KEY [FILE]: the lines that set it, in the order in which they count, but for FILE's.
+lines_for() {
+    included=$(find "$etc/$1.d" -maxdepth 1 -name '*.conf' ! -name "${3:-}" 2>/dev/null | sort)
+    for file in $etc/$1 $included; do
+        [ ! -f "$file" ] || { tr -d '\357\273\277' <"$file" && echo; }
+    done | grep "^$2 *:"
+}
+
+# setting ROLE KEY: its value, if that is one word.
+setting() {
+    lines_for "$@" | tail -n 1 | sed 's/^[^:]*://; s/[[:space:]]#.*//' | tr -d "\"'[:space:]"
+}
+
+own_address() {
+    host=$(setting master interface) port=$(setting master ret_port)
+    case $host in
+    '' | 0.0.0.0) host=127.0.0.1 ;;
+    ::) host='[::1]' ;;
+    *:*) host="[$host]" ;;
+    esac
+    echo "$host${port:+:$port}"
+}
+
+# Has the agent here join the master here, unless it has done so or has been given another.
 join_own_master() {
-    put_list minion.d/99-master-address.conf master 127.0.0.1
+    ! lines_for minion master 99-own-master.conf >/dev/null || return 0
+    put_list minion.d/99-own-master.conf master "$(own_address)"
     own_name=$(mangrove call --local grains.get id --out=newline_values_only)
     mangrove key --list=accepted --out=json | grep -qF "\"$own_name\"" && return
     own_token=$(mangrove token create --name "$own_name" --ttl 7d)
     put_list minion.d/99-join-token.conf join_token "$own_token" 600
 }
 
+# set_parents ROLE KEY MODE GROUP. The last two are for the file of tokens.
+set_parents() {
+    addresses=$1.d/99-master-address.conf token_file=$1.d/99-join-token.conf
+    before=$(cat "$etc/$addresses" 2>/dev/null) || true
+    [ -z "$parents" ] || put_list "$addresses" "$2" "$parents"
+    if [ -n "$tokens" ]; then
+        put_list "$token_file" join_token "$tokens" "$3" "$4"
+    elif [ -e "$etc/$token_file" ] && [ "$(cat "$etc/$addresses" 2>/dev/null)" != "$before" ]; then
+        say "warning: to join a new parent, give its token or remove $etc/$token_file"
+    fi
+}
+
 configure_master() {
-    echo 'order_masters: True' | put $etc/master.d/99-order-masters.conf 644
+    lines_for master order_masters >/dev/null ||
+        echo 'order_masters: True' | put $etc/master.d/99-order-masters.conf 644
     $relay || return 0
-    [ -z "$parents" ] || put_list master.d/99-master-address.conf syndic_master "$parents"
     # The master reads its config again after it has given up root.
-    [ -z "$tokens" ] || put_list master.d/99-join-token.conf join_token "$tokens" 640 mangrove
-    grep -qs '^syndic_master:' $etc/master || grep -rqs '^syndic_master:' $etc/master.d ||
-        fail "a relay needs a parent: give -A"
+    user=$(setting master user)
+    set_parents master syndic_master 640 "$(id -g "${user:-mangrove}")"
+    lines_for master syndic_master >/dev/null || fail "a relay needs a parent: give -A"
 }
 
 configure_agent() {
     if $relay || { $master && [ -z "$parents" ]; }; then
-        if [ ! -e $etc/minion.d/99-master-address.conf ] ||
-            grep -qF "'127.0.0.1'" $etc/minion.d/99-master-address.conf; then
-            join_own_master
-        fi
-        return
+        join_own_master
+    else
+        [ -z "$parents" ] || rm -f $etc/minion.d/99-own-master.conf
+        set_parents minion master 600 0
     fi
-    [ -z "$parents" ] || put_list minion.d/99-master-address.conf master "$parents"
-    [ -z "$tokens" ] || put_list minion.d/99-join-token.conf join_token "$tokens" 600
+}
+
+set_name() {
+    if $agent; then id=$(setting minion id); else id=$(setting master id); fi
+    [ "${id:-$name}" = "$name" ] || fail "the config has the id $id: change that, or drop -i"
+    printf '%s\n' "$name" | put $etc/minion_id 644
 }
 
 configure() {
@@ -283,7 +324,7 @@ configure() {
     for role in master minion; do
         ! $beside || [ -e $etc/$role ] || put $etc/$role 644 <"$prefix/share/mangrove/beside-salt/$role"
     done
-    [ -z "$name" ] || printf '%s\n' "$name" | put $etc/minion_id 644
+    [ -z "$name" ] || set_name
     if $master; then configure_master; fi
     if $agent; then configure_agent; fi
 }

@@ -20,6 +20,8 @@ BOOTSTRAP = REPO / "deploy/bootstrap.sh"
         (["-i", "a b"], "not a name"),
         (["--token-file", "/dev/null"], "holds no token"),
         (["--git", "a", "--bundle", "b"], "choose one"),
+        (["--git", "a", "--sha256", "0" * 64], "cannot check"),
+        (["-M", "-N", "-A", "top"], "needs -S"),
     ],
 )
 def test_bad_options(words, reason):
@@ -35,11 +37,42 @@ def settings(folder):
     return merged
 
 
-@pytest.mark.sandboxed
-def test_an_agent_beside_salt():
+def install():
     for folder in ("/etc/salt", "/etc/mangrove"):
         shutil.rmtree(folder, ignore_errors=True)
     shutil.copy(BIN / "mangrove", "/usr/local/bin")
+
+
+@pytest.mark.sandboxed
+def test_a_config_that_exists_is_heeded():
+    install()
+    etc = Path("/etc/salt")
+    etc.mkdir()
+    master = "\ufeffinterface: 'fd00::1' # inside\r\nret_port: 5506\r\norder_masters: False\r\n"
+    (etc / "master").write_text(f"{master}user: daemon")
+    (etc / "minion").write_text("id: web1\nmaster: elsewhere\n")
+    assert "has the id web1" in run(BOOTSTRAP, "-X", "-i", "web2").stderr
+    run(BOOTSTRAP, "-X", "-M", "-i", "web1").check()
+    assert settings(etc / "master.d") == settings(etc / "minion.d") == {}
+
+    (etc / "minion").unlink()
+    relay = ["-X", "-S", "-A", "top"]
+    run(BOOTSTRAP, *relay, "-N", "--token-file", "-", stdin="mg1.a").check()
+    token_file = etc / "master.d/99-join-token.conf"
+    assert token_file.group() == "daemon"
+    assert "warning" not in run(BOOTSTRAP, *relay, "-N").stdout
+    assert str(token_file) in run(BOOTSTRAP, *relay, "-N", "-A", "second").stdout
+
+    token_file.unlink()
+    run(BOOTSTRAP, *relay).check()
+    assert settings(etc / "minion.d")["master"] == ["[fd00::1]:5506"]
+    run(BOOTSTRAP, "-X", "-M", "-A", "top").check()
+    assert settings(etc / "minion.d")["master"] == ["top"]
+
+
+@pytest.mark.sandboxed
+def test_an_agent_beside_salt():
+    install()
     shutil.copytree(REPO / "deploy/beside-salt", "/usr/local/share/mangrove/beside-salt")
     shutil.copy("/bin/true", "/usr/local/bin/salt-minion")
     assert "Salt is installed" in run(BOOTSTRAP, "-X").stderr
