@@ -193,7 +193,7 @@ static struct value *run_file(const struct task_context *task, const void *raw, 
         return NULL;
     if (args->recurse && !task_is(state, "directory"))
         return task_refuse(err, "recurse needs the state to be directory");
-    bool is_made = strstr("hard link touch", state);
+    bool is_made = task_is(state, "hard") || task_is(state, "link") || task_is(state, "touch");
     value_set_text(job.result, is_made ? "dest" : "path", path);
     return steps[step](&job, err) < 0 ? NULL : files_describe(task, path, job.result);
 }

@@ -92,7 +92,7 @@ static int unpack(const struct task_context *task, const struct archive_args *ar
     value_set_bool(result, "changed", !whole);
     if (!whole && !task->check && extract_all(task->ctx, fd, &options, folder, err) < 0)
         return -1;
-    for (size_t i = 0; i < members.len; i++)
+    for (size_t i = 0; members.items && i < members.len; i++)
         if (*members.items[i].path &&
             files_settle(task, tree_join(arena, folder, members.items[i].path), &args->attrs, false,
                          result, err) < 0)

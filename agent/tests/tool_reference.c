@@ -1,9 +1,11 @@
 /* Makes the reference page from the tables of functions and states.
  *
  *     agent_tool_reference write|check PATH */
+#include "agent/playbook/task.h"
 #include "agent/reference.h"
 #include "agent/state.h"
 #include "base/file.h"
+#include "render/playbook/plugins.h"
 
 #include <stdio.h>
 
@@ -59,6 +61,55 @@ static void add_arguments(struct page *page, const char *name, const struct arg_
     }
 }
 
+static void add_modules(struct page *page) {
+    struct value *modules = value_map(page->arena);
+    const struct task_module *module;
+    for (size_t i = 0; (module = task_module_at(i)); i++)
+        value_set_int(modules, module->name, (int64_t)i);
+    value_sort_keys(modules);
+    buf_add_text(&page->text, "\n## Playbook modules\n\nThese run on hosts. Each takes its short "
+                              "name or its full one, and Ansible's aliases for its arguments.\n");
+    for (size_t i = 0; i < modules->map.len; i++) {
+        module = task_module_at((size_t)modules->map.entries[i].value->integer);
+        const char *name = arena_printf(page->arena, "%s.%s",
+                                        module->collection ?: "ansible.builtin", module->name);
+        buf_printf(&page->text, "\n### `%s`\n%s", name,
+                   module->cannot_check ? "\nIt is skipped under `--check`.\n" : "");
+        add_arguments(page, name, module->args, false);
+    }
+}
+
+/* Lists the keys of the map `names`. */
+static void add_names(struct page *page, const char *title, struct value *names) {
+    value_sort_keys(names);
+    buf_printf(&page->text, "\n### %s\n\n", title);
+    for (size_t i = 0; i < names->map.len; i++)
+        buf_printf(&page->text, "`%s`%s", names->map.entries[i].key->str.data,
+                   i + 1 < names->map.len ? ", " : ".\n");
+}
+
+static void add_builtins(struct page *page, const char *title,
+                         const struct builtin *const *tables) {
+    struct value *names = value_map(page->arena);
+    for (; *tables; tables++)
+        for (const struct builtin *row = *tables; row->name; row++)
+            value_set_bool(names, row->name, true);
+    add_names(page, title, names);
+}
+
+static void add_plugins(struct page *page) {
+    buf_add_text(&page->text,
+                 "\n## Playbook templates\n\nThey have the filters and tests of [every "
+                 "template](templates.md), and these with Ansible's meaning.\n");
+    add_builtins(page, "Filters", playbook_filter_tables);
+    add_builtins(page, "Tests", playbook_test_tables);
+    struct value *names = value_map(page->arena);
+    for (const struct lookup *const *table = playbook_lookup_tables; *table; table++)
+        for (const struct lookup *row = *table; row->name; row++)
+            value_set_bool(names, row->name, true);
+    add_names(page, "Lookups", names);
+}
+
 static void add_all(struct page *page) {
     buf_add_text(&page->text, introduction);
     size_t count;
@@ -73,6 +124,8 @@ static void add_all(struct page *page) {
         add_entry(page, (*state)->name, (*state)->doc, false);
         add_arguments(page, (*state)->name, (*state)->args, false);
     }
+    add_modules(page);
+    add_plugins(page);
 }
 
 static int check(const char *path, struct str wanted, struct error *err) {
