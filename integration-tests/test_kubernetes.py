@@ -183,6 +183,43 @@ def test_each_kind_of_credential(local, cluster):
     assert "no context 'prod'" in call(local, "ping", context="prod").text
 
 
+def test_an_empty_selector_deletes_nothing(local):
+    asked = {"kind": "ConfigMap", "namespace": "kube-node-lease"}
+    manage(local, **asked, name="kept")
+    for blank in ([""], [" "], ["a=b", ""]):
+        refused = call(local, "manage", **asked, state="absent", label_selectors=blank)
+        assert "an empty label selector" in refused.text
+    assert found(local, **asked, name="kept")
+
+
+@pytest.mark.parametrize("place", [{"name": ".."}, {"name": "a", "namespace": "."}])
+def test_dots_never_become_part_of_a_path(local, place):
+    assert "is no name" in call(local, "manage", kind="Pod", state="absent", **place).text
+
+
+def test_a_refusal_does_not_quote_a_secret(local):
+    asked = {"kind": "Secret", "name": "quoted"}
+    manage(local, **asked, definition={"stringData": {"old": "sesame"}})
+    mistake = {"data": {"new": 'open "sesame"'}}
+    for way in ({}, {"apply": True}, {"force": True}, {"merge_type": "merge"}):
+        text = call(local, "manage", **asked, **way, definition=mistake).text
+        assert "illegal base64" in text
+        assert "sesame" not in text
+        assert base64.b64encode(b"sesame").decode() not in text
+
+
+def test_only_a_plain_no_turns_off_the_check_of_certificates(local, cluster):
+    direct = {"host": cluster.url, "api_key": TOKEN, "kind": "Namespace"}
+    assert "certificate" in call(local, "info", **direct, validate_certs="").text
+    assert found(local, **direct, validate_certs=False)
+    config = cluster.config(token=TOKEN)
+    server = config["clusters"][0]["cluster"] = {"server": cluster.url}
+    server["insecure-skip-tls-verify"] = "false"
+    assert "certificate" in call(local, "info", kind="Namespace", kubeconfig=config).text
+    server["insecure-skip-tls-verify"] = True
+    assert found(local, kind="Namespace", kubeconfig=config)
+
+
 def test_a_missing_kubeconfig_names_the_paths_tried(fleet):
     node = fleet.masterless()
     node.env |= {"HOME": str(fleet.folder), "KUBECONFIG": "", "KUBERNETES_SERVICE_HOST": ""}

@@ -245,7 +245,8 @@ static int take_context(struct search *search, const char *name, bool wants_user
                          access->server ? "user" : "cluster", name);
     access->namespace = text_of(context, "namespace");
     access->proxy = text_of(cluster, "proxy-url");
-    access->verifies = !value_truthy(value_get(cluster.fields, "insecure-skip-tls-verify"));
+    const struct value *skips = value_get(cluster.fields, "insecure-skip-tls-verify");
+    access->verifies = !(value_is(skips, VALUE_BOOL) && value_truthy(skips));
     if (read_pem(search, cluster, "certificate-authority", &access->authority) < 0)
         return -1;
     return wants_user ? take_user(search, user) : 0;
@@ -296,7 +297,8 @@ static struct kube_options with_environment(struct arena *arena, struct kube_opt
     const char *verifies = from_environment("K8S_AUTH_VERIFY_SSL");
     if (!value_truthy(options.kubeconfig))
         options.kubeconfig = paths ? value_text(arena, paths) : NULL;
-    if (!options.validate_certs || options.validate_certs->type == VALUE_NULL)
+    if (!options.validate_certs || options.validate_certs->type == VALUE_NULL ||
+        value_is_text(options.validate_certs, ""))
         options.validate_certs = verifies ? value_text(arena, verifies) : NULL;
     options.context = options.context ?: from_environment("K8S_AUTH_CONTEXT");
     options.host = options.host ?: from_environment("K8S_AUTH_HOST");

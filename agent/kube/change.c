@@ -182,6 +182,10 @@ static int change_object(struct task task, enum kube_goal goal, struct kube_outc
 static int delete_selected(struct task task, struct kube_outcomes *outcomes) {
     struct kube_query selection = task.query;
     selection.labels = task.wish->labels;
+    for (size_t i = 0; i < selection.labels.len; i++)
+        if (!str_trim(str_of(selection.labels.items[i])).len)
+            return error_set(task.err, "an empty label selector would delete every %s",
+                             selection.kind.kind);
     const struct value *objects = kube_list(task.kube, &selection, task.err);
     for (size_t i = 0; objects && i < objects->list.len; i++) {
         task.query.name = value_get_text(value_get(objects->list.items[i], "metadata"), "name", "");

@@ -114,6 +114,18 @@ static int prepare(struct kube *kube, struct kube_request request, struct str bo
     return 0;
 }
 
+/* The refusal of a patch quotes the whole patched object, with a Secret's values, before its cause.
+ */
+static const char *without_patch(struct arena *arena, const char *message) {
+    static const char mark[] = "patch: Invalid value: \"";
+    const char *at = strstr(message, mark);
+    if (!at)
+        return message;
+    for (at += strlen(mark); *at && *at != '"'; at++)
+        at += at[0] == '\\' && at[1];
+    return arena_printf(arena, "the patch is invalid%s", at + (*at != 0));
+}
+
 static struct value *read_answer(const struct kube *kube, const struct http_answer *answer,
                                  struct error *err) {
     if (*answer->failure) {
@@ -126,8 +138,9 @@ static struct value *read_answer(const struct kube *kube, const struct http_answ
             error_prefix(err, "the answer of %s", kube->access.server);
         return value;
     }
-    error_format(err, (int)answer->status, "%s (HTTP %ld)",
-                 value_get_text(value, "message", "the API server refused"), answer->status);
+    const char *message = value_get_text(value, "message", "the API server refused");
+    error_format(err, (int)answer->status, "%s (HTTP %ld)", without_patch(kube->arena, message),
+                 answer->status);
     return NULL;
 }
 

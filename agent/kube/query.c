@@ -81,7 +81,17 @@ static struct value *get_one(struct kube *kube, const struct kube_query *query, 
     return object || err->code == KUBE_NOT_FOUND ? objects : NULL;
 }
 
+/* A proxy before the server would resolve these, and so reach another object. */
+static bool is_dots(const char *name) {
+    return name && (strcmp(name, ".") == 0 || strcmp(name, "..") == 0);
+}
+
 struct value *kube_list(struct kube *kube, const struct kube_query *query, struct error *err) {
+    if (is_dots(query->name) || is_dots(query->namespace)) {
+        error_format(err, 0, "'%s' is no name",
+                     is_dots(query->name) ? query->name : query->namespace);
+        return NULL;
+    }
     if (query->name && !query->labels.len && !query->fields.len &&
         (query->namespace || !query->kind.namespaced))
         return get_one(kube, query, err);
