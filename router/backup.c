@@ -192,6 +192,8 @@ int backup_write(const struct conf *conf, const char *folder, struct error *err)
         return error_wrap(err, "there is no master to back up");
     if (access(folder, F_OK) == 0)
         return error_set(err, "%s exists; name a new folder", folder);
+    if (file_make_parents(folder, 0700, err) < 0)
+        return -1;
     if (!mkdtemp(draft))
         return error_errno(err, "making %s", folder);
     int status = 0;

@@ -18,7 +18,7 @@ def wipe(master):
 
 def test_a_lost_master_comes_back_from_a_backup_taken_under_load(fleet):
     top, _, agent = chain(fleet)
-    before, backup = fingerprint(top), fleet.folder / "backup"
+    before, backup = fingerprint(top), fleet.folder / "new/backup"
     jid = top.request("publish", tgt="*", fun="cmd.run", arg=["echo kept"], watch=True)[0]["jid"]
     busy = threading.Thread(target=lambda: [top.returns("*", "cmd.run", "true") for _ in range(9)])
     busy.start()
