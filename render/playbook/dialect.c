@@ -15,12 +15,20 @@ static void *checked(struct render *r, const void *result) {
     return (void *)result;
 }
 
+/* Roles read `ansible_connection` also where the inventory has none, to learn of a chroot, say. */
+static struct value *default_connection(struct render *r, struct vars *vars) {
+    const struct value *keyword = vars->task ? task_keyword(vars->task, "connection") : NULL;
+    if (!keyword)
+        return value_text(r->arena, vars->project->settings.transport ?: "ssh");
+    return value_copy(r->arena, keyword);
+}
+
 /* A variable whose own template lacks a variable is undefined in turn, so `default` covers it. */
 static struct value *variable(struct render *r, struct vars *vars, struct str name) {
     struct value *value = NULL;
     vars->project->saw_undefined = false;
     if (vars_get(vars, name, &value, r->err) >= 0)
-        return value;
+        return !value && str_is(name, "ansible_connection") ? default_connection(r, vars) : value;
     if (!vars->project->saw_undefined)
         jinja_unwind(r, NULL);
     vars->project->saw_undefined = false;
