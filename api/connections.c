@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "router/timer.h"
 
+#include <event2/buffer.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
@@ -15,6 +16,11 @@ enum standing {
     STANDINGS,
 };
 
+enum {
+    BESIDE_BODY_BYTES = 256 << 10, /* Headers, and the start of the next request. */
+    STRANGERS_BODIES = 32,         /* Of the largest size, for all strangers together. */
+};
+
 static const size_t most[STANDINGS] = {[STRANGER] = 1024, [KNOWN] = 8192};
 
 struct connection {
@@ -23,11 +29,13 @@ struct connection {
     enum standing standing;
     struct bufferevent *stream;
     void *http; /* Its evhttp_connection. */
+    size_t received_bytes;
 };
 
 struct connections {
     TAILQ_HEAD(, connection) oldest_first[STANDINGS];
-    size_t counts[STANDINGS];
+    size_t counts[STANDINGS], received_bytes[STANDINGS];
+    size_t request_max_bytes;
     struct table by_http;
     struct event *adopt;
 };
@@ -40,28 +48,54 @@ static void enter(struct connection *connection, enum standing standing) {
     connection->standing = standing;
     TAILQ_INSERT_TAIL(&connection->owner->oldest_first[standing], connection, by_age);
     connection->owner->counts[standing]++;
+    connection->owner->received_bytes[standing] += connection->received_bytes;
 }
 
 static void leave(struct connection *connection) {
     TAILQ_REMOVE(&connection->owner->oldest_first[connection->standing], connection, by_age);
     connection->owner->counts[connection->standing]--;
+    connection->owner->received_bytes[connection->standing] -= connection->received_bytes;
 }
 
-/* A call may be under way on the oldest, so the server is left to find it closed. */
+/* A call may be under way on it, so the server is left to find it closed. */
+static void cut_off(struct connection *connection) {
+    shutdown(bufferevent_getfd(connection->stream), SHUT_RDWR);
+    leave(connection);
+    enter(connection, CLOSING);
+}
+
 static void move(struct connection *connection, enum standing standing) {
     struct connections *owner = connection->owner;
     leave(connection);
     enter(connection, standing);
-    if (owner->counts[standing] <= most[standing])
-        return;
-    struct connection *oldest = TAILQ_FIRST(&owner->oldest_first[standing]);
-    shutdown(bufferevent_getfd(oldest->stream), SHUT_RDWR);
-    leave(oldest);
-    enter(oldest, CLOSING);
+    if (owner->counts[standing] > most[standing])
+        cut_off(TAILQ_FIRST(&owner->oldest_first[standing]));
+}
+
+static struct connection *largest_stranger(const struct connections *connections) {
+    struct connection *largest = TAILQ_FIRST(&connections->oldest_first[STRANGER]), *at;
+    TAILQ_FOREACH (at, &connections->oldest_first[STRANGER], by_age)
+        if (at->received_bytes > largest->received_bytes)
+            largest = at;
+    return largest;
+}
+
+/* libevent limits headers and bodies, but neither the line that gives a chunk's size, nor the
+ * requests that pile up behind a reply which is not being read. */
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *data) {
+    struct connection *connection = data;
+    struct connections *owner = connection->owner;
+    connection->received_bytes += change->n_added;
+    owner->received_bytes[connection->standing] += change->n_added;
+    if (connection->standing != CLOSING && evbuffer_get_length(input) > owner->request_max_bytes)
+        cut_off(connection);
+    if (owner->received_bytes[STRANGER] > STRANGERS_BODIES * owner->request_max_bytes)
+        cut_off(largest_stranger(owner));
 }
 
 static void on_closed(struct evhttp_connection *http UNUSED, void *data) {
     struct connection *connection = data;
+    evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
     table_remove(&connection->owner->by_http, connection);
     leave(connection);
     free(connection);
@@ -79,6 +113,7 @@ static void adopt_arrivals(TIMER_PARAMS) {
         if (at->http) {
             table_add(&connections->by_http, at);
             evhttp_connection_set_closecb(at->http, on_closed, at);
+            evbuffer_add_cb(bufferevent_get_input(stream), on_input, at);
             move(at, STRANGER);
         } else {
             leave(at);
@@ -102,6 +137,10 @@ void connections_free(struct connections *connections) {
     event_free(connections->adopt);
     table_free(&connections->by_http);
     free(connections);
+}
+
+void connections_set_body_limit(struct connections *connections, size_t max_bytes) {
+    connections->request_max_bytes = max_bytes + BESIDE_BODY_BYTES;
 }
 
 void connections_add(struct connections *connections, struct bufferevent *stream) {

@@ -80,6 +80,7 @@ static int configure(struct server *server, const struct conf *conf, struct erro
     server->dispatcher.settings = next;
     feeds_end_all(server->dispatcher.feeds); /* Their listeners were let in under the old rules. */
     evhttp_set_max_body_size(server->http, next->max_request_body_size);
+    connections_set_body_limit(server->dispatcher.connections, (size_t)next->max_request_body_size);
     return 0;
 }
 

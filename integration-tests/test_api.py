@@ -2,8 +2,10 @@
 
 import base64
 import json
+import select
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import urllib.parse
@@ -527,6 +529,39 @@ def test_idle_strangers_push_out_only_each_other(fleet):
         top.request("fire", tag="e", data={})
         assert next(events)["tag"] == "e"
         api.login()
+
+
+def opened(api):
+    connection = api.connect()
+    connection.connect()
+    return connection.sock
+
+
+CHUNKED = b"POST /login HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("opening", "filling"),
+    [(CHUNKED, b"1"), (b"", b"GET /app/map.js HTTP/1.1\r\n\r\n")],
+    ids=["an endless chunk size", "requests whose replies are not read"],
+)
+def test_input_cannot_pile_up_on_a_connection(site, opening, filling):
+    with opened(site.api) as stranger, pytest.raises((ConnectionError, ssl.SSLError)):
+        stranger.sendall(opening + filling * (30 * 2**20 // len(filling)))
+    site.api.login()
+
+
+def test_strangers_unfinished_bodies_push_out_only_each_other(fleet):
+    unfinished = CHUNKED + (b"10000\r\n" + b" " * 2**16 + b"\r\n") * 15
+    with Api(fleet.master("top")) as api, closing(api.connect()) as modest, ExitStack() as stack:
+        modest.connect()
+        strangers = [stack.enter_context(opened(api)) for _ in range(50)]
+        for stranger in strangers:
+            with suppress(ConnectionError):
+                stranger.sendall(unfinished)
+        assert select.select(strangers, [], [], 50)[0]
+        modest.request("GET", "/login")
+        assert modest.getresponse().status == 200
 
 
 def test_the_tls_port_serves_nothing_in_the_clear(site):
