@@ -71,6 +71,18 @@ struct value *clients_names(struct arena *arena) {
     return names;
 }
 
+static void explain_unknown(const char *name, struct error *err) {
+    if (!*name)
+        error_format(err, 0, "a command needs a client; if it is JSON, say so in Content-Type");
+    else if (strcmp(name, "runner_async") == 0 || strcmp(name, "wheel_async") == 0)
+        error_format(err, 0,
+                     "%s is not supported, since only jobs have ids; use %.*s, whose call goes on "
+                     "if you hang up",
+                     name, (int)strcspn(name, "_"), name);
+    else
+        error_format(err, 0, "there is no client named '%.100s'; GET / lists them", name);
+}
+
 static const struct api_client *find_client(struct api_call *call, const char *name) {
     struct items enabled = items_of(call->settings->clients);
     for (const struct api_client *client = clients; client < clients + COUNT_OF(clients);
@@ -84,7 +96,7 @@ static const struct api_client *find_client(struct api_call *call, const char *n
                      name);
         return NULL;
     }
-    error_format(&call->err, 0, "there is no client named '%.100s'; GET / lists them", name);
+    explain_unknown(name, &call->err);
     return NULL;
 }
 

@@ -141,6 +141,15 @@ static void work(void *state) {
         api_reply_error(call);
 }
 
+static int admit_listener(const struct dispatcher *dispatcher, struct api_call *call) {
+    if (call->settings != dispatcher->settings)
+        return api_refuse(call, STATUS_UNAVAILABLE, "the config has just changed; ask again");
+    if (!feeds_have_room(dispatcher->feeds, call))
+        return api_refuse(call, STATUS_TOO_MANY, "one user may listen to %d sets of tags at once",
+                          FEEDS_PER_USER);
+    return 0;
+}
+
 static void on_answered(void *data, void *state) {
     struct dispatcher *dispatcher = data;
     struct errand *errand = state;
@@ -150,10 +159,8 @@ static void on_answered(void *data, void *state) {
     dispatcher->strangers_bytes -= errand->has_token ? 0 : call->raw_body.len;
     if (call->login.user)
         connections_vouch(dispatcher->connections, errand->request);
-    if (call->feed && call->settings != dispatcher->settings) {
+    if (call->feed && admit_listener(dispatcher, call) < 0) {
         call->feed = NULL;
-        call->status = STATUS_UNAVAILABLE;
-        error_format(&call->err, 0, "the config has just changed; ask again");
         api_reply_error(call);
     }
     send_reply(errand);
@@ -171,11 +178,8 @@ static bool is_cross_site(const struct api_call *call) {
 }
 
 static bool address_may_call(const struct api_call *call) {
-    struct items allowed = items_of(call->settings->authorized_ips);
-    for (size_t i = 0; i < allowed.len; i++)
-        if (value_is_text(allowed.at[i], call->peer))
-            return true;
-    return !allowed.len;
+    const struct value *allowed = call->settings->authorized_ips;
+    return !value_truthy(allowed) || api_settings_list_address(allowed, call->peer);
 }
 
 static int find_route(struct api_call *call, struct evhttp_request *request) {

@@ -34,6 +34,7 @@ struct feed {
     LIST_ENTRY(feed) in_feeds;
     struct feeds *owner;
     char *key;
+    char *opener; /* The user who listened first. */
     struct client *client;
     struct event *readable, *flush;
     LIST_HEAD(, listener) listeners;
@@ -82,6 +83,7 @@ static void end_feed(struct feed *feed) {
     client_free(feed->client);
     buf_free(&feed->batch);
     free(feed->key);
+    free(feed->opener);
     free(feed);
 }
 
@@ -200,11 +202,15 @@ static void on_tick(TIMER_PARAMS) {
         timer_start(feeds->tick, TICK_MS);
 }
 
-static struct feed *feed_new(struct feeds *feeds, const char *key, struct client *client) {
+/* Takes the session's client. */
+static struct feed *feed_new(struct feeds *feeds, struct api_call *call) {
     struct feed *feed = xmalloc(sizeof *feed);
+    struct client *client = call->session.client;
+    call->session.client = NULL;
     int fd = client_fd(client);
     *feed = (struct feed){.owner = feeds,
-                          .key = xstrdup(key),
+                          .key = xstrdup(call->feed),
+                          .opener = xstrdup(call->login.user),
                           .client = client,
                           .readable =
                               event_new(feeds->base, fd, EV_READ | EV_PERSIST, on_readable, feed),
@@ -226,16 +232,21 @@ static void start_reply(struct evhttp_request *request) {
     evbuffer_free(opening);
 }
 
+bool feeds_have_room(const struct feeds *feeds, const struct api_call *call) {
+    if (table_find(&feeds->by_key, str_of(call->feed)))
+        return true;
+    int opened = 0;
+    for (const struct feed *feed = LIST_FIRST(&feeds->all); feed; feed = LIST_NEXT(feed, in_feeds))
+        opened += strcmp(feed->opener, call->login.user) == 0;
+    return opened < FEEDS_PER_USER;
+}
+
 void feeds_join(struct feeds *feeds, struct api_call *call, struct evhttp_request *request) {
     if (!evhttp_request_get_connection(request)) {
         evhttp_send_reply_end(request);
         return;
     }
-    struct feed *feed = table_find(&feeds->by_key, str_of(call->feed));
-    if (!feed) {
-        feed = feed_new(feeds, call->feed, call->session.client);
-        call->session.client = NULL;
-    }
+    struct feed *feed = table_find(&feeds->by_key, str_of(call->feed)) ?: feed_new(feeds, call);
     struct listener *listener = xmalloc(sizeof *listener);
     *listener =
         (struct listener){.request = request,

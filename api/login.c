@@ -84,11 +84,8 @@ static bool password_holds(struct api_call *call, const char *eauth, const char 
 
 static bool address_suits(const struct api_call *call, const char *user) {
     const struct value *acl = call->settings->api_acl;
-    struct items addresses = items_of(value_get(acl, user) ?: value_get(acl, "*"));
-    for (size_t i = 0; i < addresses.len; i++)
-        if (value_is_text(addresses.at[i], call->peer) || value_is_text(addresses.at[i], "*"))
-            return true;
-    return !acl;
+    return !acl ||
+           api_settings_list_address(value_get(acl, user) ?: value_get(acl, "*"), call->peer);
 }
 
 /* NULL unless it is text of a fitting length, with no NUL. YAML reads 1234 as a number. */

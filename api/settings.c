@@ -3,6 +3,7 @@
 #include "api/password_file.h"
 #include "conf/setting.h"
 #include "router/access/acl.h"
+#include "router/net.h"
 
 #include <stdlib.h>
 
@@ -53,6 +54,20 @@ static struct value *check_keys(struct arena *arena, const struct value *given, 
     return checked;
 }
 
+/* Spells each as a peer's address is spelled. Anything else would never match. */
+static int respell_addresses(struct arena *arena, const struct value *list, struct error *err) {
+    for (size_t i = 0; value_is(list, VALUE_LIST) && i < list->list.len; i++) {
+        const char *text = list->list.items[i]->str.data;
+        struct endpoint address;
+        if (strcmp(text, "*") == 0)
+            continue;
+        if (net_resolve(text, 0, true, &address, 1, err) < 0)
+            return error_set(err, "%s is not an IP address", text);
+        list->list.items[i] = value_text(arena, endpoint_host(&address).text);
+    }
+    return 0;
+}
+
 static int read_api_acl(struct api_settings *settings, const struct value *acl, struct error *err) {
     static const struct setting users = {"users", .type = SETTING_SCOPES};
     struct arena *arena = settings->conf->arena;
@@ -60,7 +75,14 @@ static int read_api_acl(struct api_settings *settings, const struct value *acl, 
         return 0;
     settings->api_acl =
         setting_check(arena, &users, value_get(acl, "users") ?: value_map(arena), err);
-    return settings->api_acl ? 0 : error_wrap(err, "api_acl: users");
+    if (!settings->api_acl)
+        return error_wrap(err, "api_acl: users");
+    for (size_t i = 0; i < settings->api_acl->map.len; i++) {
+        const struct value_entry *entry = &settings->api_acl->map.entries[i];
+        if (respell_addresses(arena, entry->value, err) < 0)
+            return error_wrap(err, "api_acl: users: %s", entry->key->str.data);
+    }
+    return 0;
 }
 
 static int read_server(struct api_settings *settings, const struct value *given,
@@ -78,12 +100,18 @@ static int read_server(struct api_settings *settings, const struct value *given,
     settings->max_request_body_size = value_get_int(map, "max_request_body_size", 0);
     settings->authorized_ips = value_get(map, "authorized_ips");
     const char *hook = value_get_text(map, "webhook_url", "");
-    settings->webhook_url = arena_printf(arena, "/%s", hook + strspn(hook, "/"));
+    struct str path = str_of(hook + strspn(hook, "/"));
+    path.len -= str_ends_with(path, STR("/"));
+    settings->webhook_url = arena_printf(arena, "/%.*s", STR_ARG(path));
+    if (!settings->webhook_url[1])
+        return error_set(err, "webhook_url must name a path below /");
     if (!settings->port)
         return error_set(err, "a port is needed");
     if (!settings->disable_ssl && !(settings->ssl_crt && settings->ssl_key))
         return error_set(err, "ssl_crt and ssl_key are needed; or, with a host on loopback, "
                               "disable_ssl: True");
+    if (respell_addresses(arena, settings->authorized_ips, err) < 0)
+        return error_wrap(err, "authorized_ips");
     return read_api_acl(settings, value_get(map, "api_acl"), err);
 }
 
@@ -152,6 +180,14 @@ struct api_settings *api_settings_new(const struct conf *conf, struct error *err
         return settings;
     api_settings_release(settings);
     return NULL;
+}
+
+bool api_settings_list_address(const struct value *addresses, const char *peer) {
+    for (size_t i = 0; value_is(addresses, VALUE_LIST) && i < addresses->list.len; i++)
+        if (value_is_text(addresses->list.items[i], peer) ||
+            value_is_text(addresses->list.items[i], "*"))
+            return true;
+    return false;
 }
 
 struct api_settings *api_settings_hold(struct api_settings *settings) {

@@ -28,3 +28,6 @@ struct api_settings {
 struct api_settings *api_settings_new(const struct conf *conf, struct error *err);
 struct api_settings *api_settings_hold(struct api_settings *settings);
 void api_settings_release(struct api_settings *settings);
+
+/* `addresses` is `authorized_ips`, a list of `api_acl`, or NULL. */
+bool api_settings_list_address(const struct value *addresses, const char *peer);

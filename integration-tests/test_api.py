@@ -17,7 +17,7 @@ import pytest
 import yaml
 
 from harness import BIN, Fleet, run, until
-from harness.api import EVERYTHING, PASSWORD, PORT, Api
+from harness.api import EVERYTHING, PASSWORD, PORT, Api, certify
 
 pytestmark = pytest.mark.xdist_group("api")
 
@@ -253,6 +253,8 @@ def test_forms_and_yaml(site):
         ([], "1 to 1000 commands"),
         ([3], "must be a mapping"),
         (PING | {"client": "ssh"}, "no client named 'ssh'"),
+        (PING | {"client": None}, "needs a client"),
+        (PING | {"client": "runner_async"}, "use runner, whose"),
         (PING | {"tgt": None}, "needs a tgt"),
         (PING | {"fun": 3}, "fun must name"),
         (PING | {"batch": "0"}, "batch must be"),
@@ -370,15 +372,25 @@ def test_a_stalled_listener_is_told_of_its_gap(fleet):
     with Api(top) as api:
         token = api.login()
         with listening(api, token, "tag=e") as stalled, listening(api, token, "tag=e") as keen:
-            for number in range(100):
-                top.request("fire", tag="e", data={"n": number, "text": "x" * 400_000})
+            for number in range(32):  # Few, since a stream that is not read for a minute ends.
+                top.request("fire", tag="e", data={"n": number, "text": '"' * 500_000})
                 assert next(keen)["data"]["n"] == number
             heard = 0
             while (event := next(stalled))["tag"] == "e":
                 heard += 1
-            assert (event["tag"], event["data"]["missed"]) == ("mangrove/gap", 100 - heard)
+            assert (event["tag"], event["data"]["missed"]) == ("mangrove/gap", 32 - heard)
             top.request("fire", tag="e", data={"n": "again"})
             assert next(stalled)["data"]["n"] == "again"
+
+
+def test_one_user_can_open_only_so_many_different_streams(fleet):
+    with Api(fleet.master("top"), USERS) as api, ExitStack() as stack:
+        ann = api.login("ann")
+        for number in range(128):
+            stack.enter_context(listening(api, ann, f"tag={number}"))
+        assert api.request("GET", "/events?tag=more", token=ann).status == 429
+        stack.enter_context(listening(api, ann, "tag=0"))
+        stack.enter_context(listening(api, api.login(), "tag=more"))
 
 
 # Logins
@@ -468,7 +480,7 @@ def test_a_reload_applies_to_tokens_and_ends_streams(fleet):
         assert "netapi_enable_clients" in api.request("POST", "/", PING, token).text
 
         server, near = top.settings["rest_cherrypy"], fleet.new_address()
-        api.reload(rest_cherrypy=server | {"authorized_ips": [near], "webhook_url": "/in"})
+        api.reload(rest_cherrypy=server | {"authorized_ips": [near], "webhook_url": "/in/"})
         assert api.request("GET", "/login").status == 403
         assert "event.send" in api.request("POST", "/in/x", token=token, source=near).text
         api.reload(rest_cherrypy=server | {"api_acl": {"users": {"admin": [near]}}})
@@ -564,6 +576,39 @@ def test_strangers_unfinished_bodies_push_out_only_each_other(fleet):
         assert modest.getresponse().status == 200
 
 
+def test_ssl_chain_links_the_certificate_to_a_root(fleet):
+    top = fleet.master("top")
+    root = certify(top.folder / "root")
+    middle = certify(top.folder / "middle", signer=root)
+    api = Api(top, tls=True)
+    certify(top.folder / "api", api.host, signer=middle)
+    api.certificate = root
+    with api:
+        with pytest.raises(ssl.SSLCertVerificationError):
+            api.login()
+        api.reload(rest_cherrypy=top.settings["rest_cherrypy"] | {"ssl_chain": str(middle)})
+        api.login()
+
+
+@pytest.mark.sandboxed
+def test_ipv6_and_ipv4_on_one_port(fleet):
+    if run("ip", "address", "add", "fd00::1/128", "dev", "lo", "nodad").code != 0:
+        pytest.skip("this kernel has no IPv6")
+    server = {"host": "::", "authorized_ips": ["FD00:0::1", "127.0.0.9"]}
+    with Api(fleet.master("top"), tls=True, server=server) as api:
+
+        def status(address, source):
+            with closing(api.connect()) as connection:
+                plain = socket.create_connection((address, PORT), 60, (source, 0))
+                trust = ssl.create_default_context(cafile=api.certificate)
+                connection.sock = trust.wrap_socket(plain, server_hostname=api.host)
+                connection.request("GET", "/login")
+                return connection.getresponse().status
+
+        assert [status("::1", source) for source in ("fd00::1", "::1")] == [200, 403]
+        assert [status(api.host, source) for source in ("127.0.0.9", "127.0.0.8")] == [200, 403]
+
+
 def test_the_tls_port_serves_nothing_in_the_clear(site):
     with socket.create_connection((site.api.host, PORT), 60) as plain, suppress(ConnectionError):
         plain.sendall(b"GET /login HTTP/1.0\r\n\r\n")
@@ -577,6 +622,10 @@ def test_the_tls_port_serves_nothing_in_the_clear(site):
         ({"server": {"disable_ssl": False}}, "ssl_crt and ssl_key are needed"),
         ({"server": {"host": "0.0.0.0"}}, "disable_ssl needs a host on loopback"),
         ({"tls": True, "server": {"ssl_key": "/nowhere"}}, "ssl_key: cannot use /nowhere"),
+        ({"server": {"authorized_ips": ["10.0.0.0/8"]}}, "10.0.0.0/8 is not an IP address"),
+        ({"server": {"api_acl": {"users": {"ann": ["a.test"]}}}}, "ann: a.test is not an IP"),
+        ({"server": {"webhook_url": "/"}}, "webhook_url must name a path"),
+        ({"tls": True, "server": {"ssl_chain": "/dev/null"}}, "ssl_chain: cannot use /dev/null"),
         ({"external_auth": {"ldap": {}}}, "a pam or a file section is needed"),
         ({"external_auth": {"file": {}}}, "^filename is needed"),
         ({"external_auth": {"pam": {"ann": ["("]}}}, "external_auth: pam: ann"),

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import resource
 import shutil
 from types import SimpleNamespace
 
@@ -127,3 +128,26 @@ def test_health(site, fleet):
         assert (reply.status, reply.json["problems"]) == (200, ["no parent can be reached"])
         orphan.stop()
         assert get(api, "/health", "admin").status == 503
+
+
+def test_a_store_that_cannot_be_written_fails_the_health_check(fleet):
+    top = fleet.master("top", start=False)
+    top.wrapper = ["env", "--ignore-signal=XFSZ"]
+    top.start()
+    with Api(top) as api:
+        token = api.login()
+
+        def ask(path):
+            return api.request("GET", path, token=token)
+
+        limits = resource.prlimit(top.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(top.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            api.request("POST", "/hook", {}, token)  # Its audit record must be stored.
+            until(lambda: ask("/health").status == 503)
+            assert ask("/health").json["status"] == "failing"
+            assert "cannot write to" in ask("/health").json["problems"][0]
+            assert "\nmangrove_store_failing 1\n" in ask("/metrics").text
+        finally:
+            resource.prlimit(top.pid, resource.RLIMIT_FSIZE, limits)
+        until(lambda: ask("/health").status == 200)

@@ -33,6 +33,10 @@ tests:
     input_series:
       - {series: 'up{job="mangrove", instance="bad"}', values: 0x40}
       - {series: 'up{job="mangrove", instance="good"}', values: 1x40}
+      - {series: 'mangrove_agents{instance="bad", state="up"}', values: 0x40}
+      - {series: 'mangrove_agents{instance="bad", state="down"}', values: 30x40}
+      - {series: 'mangrove_agents{instance="good", state="up"}', values: 29x40}
+      - {series: 'mangrove_agents{instance="good", state="down"}', values: 1x40}
       - {series: 'mangrove_store_failing{instance="bad"}', values: 1x40}
       - {series: 'mangrove_store_failing{instance="good"}', values: 0x40}
       - {series: 'mangrove_job_targets_total{instance="bad", outcome="succeeded"}', values: 0+5x40}
@@ -51,4 +55,4 @@ tests:
       - eval_time: 40m
         expr: count by (instance) (ALERTS{alertstate="firing"})
         exp_samples:
-          - {labels: '{instance="bad"}', value: 7}
+          - {labels: '{instance="bad"}', value: 8}

@@ -32,6 +32,14 @@ groups:
         annotations:
           summary: Over a tenth of the agents below {{ $labels.relay }} are down.
 
+      # Agents that connect straight to the master are below no relay.
+      - alert: MangroveFleetDown
+        expr: mangrove_agents{state="down"} / ignoring (state) sum without (state) (mangrove_agents) > 0.1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Over a tenth of all the agents of {{ $labels.instance }} are down.
+
       - alert: MangroveResultsMissing
         expr: >-
           sum without (outcome) (rate(mangrove_job_targets_total{outcome=~"not_delivered|interrupted"}[15m]))

@@ -6,6 +6,7 @@ import json
 import signal
 import ssl
 import subprocess
+from pathlib import Path
 from typing import Any
 
 from harness.node import Node
@@ -15,6 +16,17 @@ PORT = 28000
 PASSWORD = "correct horse"
 EVERYTHING = [".*", "@runner", "@wheel"]
 CLIENTS = ["local", "local_async", "local_batch", "local_subset", "runner", "wheel"]
+
+
+def certify(stem: Path, address: str = "", signer: Path | None = None) -> Path:
+    """Writes STEM.key and STEM.crt, and returns the second. It can sign others."""
+    key, certificate = stem.with_suffix(".key"), stem.with_suffix(".crt")
+    words = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    words += ["-subj", f"/CN={stem.stem}", "-keyout", str(key), "-out", str(certificate)]
+    words += ["-addext", f"subjectAltName=IP:{address}"] if address else []
+    words += ["-CA", str(signer), "-CAkey", str(signer.with_suffix(".key"))] if signer else []
+    run("openssl", *words).check()
+    return certificate
 
 
 @dataclasses.dataclass
@@ -63,11 +75,8 @@ class Api:
         master.configure(**(usual | settings))
 
     def _certify(self) -> dict[str, str]:
-        key = self.master.folder / "api.key"
-        words = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=api"
-        name = f"subjectAltName=IP:{self.host}"
-        made = run(*words.split(), "-addext", name, "-keyout", key, "-out", self.certificate)
-        assert made.code == 0, made.stderr
+        certify(self.certificate, self.host)
+        key = self.certificate.with_suffix(".key")
         return {"ssl_crt": str(self.certificate), "ssl_key": str(key)}
 
     def __enter__(self) -> "Api":
