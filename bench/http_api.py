@@ -56,7 +56,7 @@ def compare_pings(bench: Bench, api: Api, work: str, target: str, count: int) ->
     rounds = [[way() for way in ways] for _ in range(bench.runs * bench.size(20, 1) + 1)][1:]
     command, open_already, new = (Figure(list(each), "ms") for each in zip(*rounds, strict=True))
     bench.report(f"{work}, on an open connection", open_already, ("salt", command), at_most=1.2)
-    # The client's own half of a handshake takes longer than the command, so it has no target.
+    # The key exchange that the client's OpenSSL config prefers decides this, so it has no target.
     bench.report(f"{work}, with the TLS handshake", new, ("salt", command))
     kept.close()
 

@@ -1,6 +1,7 @@
 """Timing whole commands, reading processes' costs, and printing figures beside their peers."""
 
 import contextlib
+import ctypes
 import json
 import math
 import os
@@ -130,8 +131,11 @@ def wait_for_agents(top: Node, count: int) -> None:
 
 
 def cpu_ms(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e6
+    """Unlike the threads' files in /proc, the process's clock includes those that have ended."""
+    clock = ctypes.c_int()
+    if code := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(code, os.strerror(code))
+    return 1000 * time.clock_gettime(clock.value)
 
 
 def wait_until_idle(*pids: int) -> None:
