@@ -270,7 +270,7 @@ static void edit_parameters(struct buf *out, struct str rest, const char *name, 
             buf_add(out, line);
         else if (!done)
             buf_printf(out, "%s=%s\n", name, value);
-        done |= ours;
+        done = done || ours;
     }
     if (!done) {
         lines_finish(out);
