@@ -13,6 +13,7 @@ import simulated
 import states
 import versus_floor
 import versus_nats
+import versus_puppet
 import versus_salt
 from measure import Bench
 
@@ -21,6 +22,7 @@ from harness import BIN
 PARTS = {
     "salt": versus_salt.run,
     "states": states.run,
+    "puppet": versus_puppet.run,
     "events": events.run,
     "api": http_api.run,
     "playbooks": playbooks.run,

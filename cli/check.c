@@ -1,4 +1,6 @@
 /* mangrove check: what Mangrove lacks to run an existing Salt installation. */
+#include "agent/system/texts.h"
+#include "cli/check/manifests.h"
 #include "cli/check/playbook.h"
 #include "cli/check/roots.h"
 #include "cli/check/sls.h"
@@ -84,6 +86,11 @@ static int check_installation(struct cli *cli, struct judge *judge) {
                          "%s holds neither a master nor a minion file; name another with -c, or "
                          "give the folders of the states",
                          cli->general.config_dir);
+    const char *code = arena_printf(cli->arena, "%s:%s",
+                                    value_get_text(roots->settings, "puppet_environmentpath", ""),
+                                    value_get_text(roots->settings, "puppet_basemodulepath", ""));
+    if (check_manifests(judge->report, texts_split(cli->arena, str_of(code), ':'), &cli->err) < 0)
+        return -1;
     return check_roots(judge, roots, count, &cli->err);
 }
 
@@ -115,7 +122,8 @@ static int check_folders(struct cli *cli, struct judge *judge, const struct valu
     if (!(roots.states = environment_of(cli, folders)) ||
         !(roots.pillar = environment_of(cli, pillar)))
         return -1;
-    if (check_roots(judge, &roots, 1, &cli->err) < 0)
+    if (check_roots(judge, &roots, 1, &cli->err) < 0 ||
+        check_manifests(judge->report, value_get(roots.states, "base"), &cli->err) < 0)
         return -1;
     return judge->report->files_read ? 0 : error_set(&cli->err, "found no file to check");
 }
@@ -159,7 +167,7 @@ static int run_check(struct cli *cli) {
 const struct command command_check = {
     .name = "check",
     .operands = "[FOLDER | PLAYBOOK.yml]...",
-    .summary = "List what Mangrove lacks to run a Salt installation or a playbook.",
+    .summary = "List what Mangrove lacks to run Salt states, playbooks or Puppet manifests.",
     .options = check_specs,
     .options_size = sizeof(struct check_options),
     .prints_results = true,

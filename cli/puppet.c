@@ -66,7 +66,7 @@ static struct value *call(struct cli *cli, const char *function, struct value *k
 
 static void log_lines(struct cli *cli, const char *level, const char *subject, const char *text) {
     for (struct str rest = str_of(text), line; output_next_line(&rest, &line);) {
-        if (level[0] == 'N')
+        if (strcmp(level, "Notice") == 0)
             output_say(&cli->out, "Notice: %s%.*s\n", subject, STR_ARG(line));
         else
             cli_warn(cli, "%s: %s%.*s", level, subject, STR_ARG(line));

@@ -443,3 +443,38 @@ def test_any_mix_of_pieces_gets_a_report(site):
         text = "".join(chosen) + "".join(ends.get(tag, "") for tag in tags)
         site.write(f"salt/{number}.sls", f"id:\n  file.managed:\n    - {text}".encode())
     assert site.run("--out=json", site.folder / "salt").json["files_read"] == 400
+
+
+def test_manifests(site):
+    site.write("pp/m/lib/puppet/type/widget.rb", "")
+    site.write("pp/m/lib/puppet/functions/m/magic.rb", "")
+    site.write("pp/m/lib/puppet/provider/package/odd.rb", "")
+    site.write("pp/m/lib/facter/f.rb", "Facter.add(:shade) do\nend\nFacter.add('unread')\n")
+    site.write("pp/m/templates/rich.erb", "{{ plain\n<% def f %>")
+    site.write("pp/m/templates/good.epp", "<%= upcase($x) %>")
+    site.write("pp/m/examples/init.pp", "not { a manifest")
+    site.write("pp/policy.pp", b"\x8f\xff\x00")
+    site.write(
+        "pp/m/manifests/init.pp",
+        """\
+        class m { define part { } m::part { a: } other::part { a: }
+          widget { a: } gadget { a: }
+          file { a: mode => m::magic(), seltype => nothing($facts['shade'], $::shade) }
+          @@host { a: } }""",
+    )
+    assert site.check(site.folder / "pp") == {
+        "missing": {
+            "ERB this ERB is more than is supported: 'def'": ["rich.erb:2"],
+            "resource type widget": ["init.pp:2"],
+            "resource type gadget": ["init.pp:2"],
+            "Puppet function m::magic": ["init.pp:3"],
+            "Puppet function nothing": ["init.pp:3"],
+            "parameter seltype of file": ["init.pp:3"],
+            "fact shade": ["init.pp:3"],
+            "exported resource host": ["init.pp:4"],
+        },
+        "undecided": {
+            "resource type other::part": ["init.pp:1"],
+            "provider package::odd": ["odd.rb:0"],
+        },
+    }

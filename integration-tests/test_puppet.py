@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.resources import sh
+from test_pkg_states import REPO, make_apt_repository
 
 
 @pytest.fixture
@@ -109,3 +110,110 @@ def test_accounts_hosts_keys_and_cron(puppet, tmp_path):
     assert (
         sh("crontab -l; grep -h -e crew -e db1 /etc/group /etc/hosts || true") == "2 * * * * other"
     )
+
+
+def test_nothing_is_replaced_unless_the_manifest_says_so(puppet, tmp_path):
+    sh(f"cd {tmp_path}; mkdir a b real t; touch a/f b/f c real/x; ln -s c link; ln -s real way")
+    sh(f"cd {tmp_path}; echo data | tee t/kept real/kept")
+    converge(
+        puppet,
+        """file {
+             "$d/a": ensure => present, content => new, force => true;
+             "$d/b": ensure => file, content => new, force => true, replace => false;
+             "$d/c": ensure => directory, replace => false;
+             "$d/link": ensure => present, content => new;
+             "$d/way": ensure => directory, links => follow, recurse => true, purge => true;
+             "$d/t": ensure => directory, recurse => true, purge => true;
+             ["$d/way/kept", "$d//t/./kept"]: ensure => file, noop => 'false' }""",
+    )
+    assert sh(f"cd {tmp_path}; find . ! -type d -printf '%P:%y:%s\\n' | sort").split() == [
+        *("a/f:f:0", "b/f:f:0", "c:f:0", "link:l:1", "real/kept:f:5", "t/kept:f:5", "way:l:4")
+    ]
+
+
+def test_a_guard_whose_program_is_missing_is_a_failure(puppet, tmp_path):
+    result = puppet("""exec { "touch $d/ran": path => '/bin', unless => 'no-such-program x' }""")
+    assert (result.code, (tmp_path / "ran").exists()) == (4, False)
+    assert "there is no program no-such-program" in result.text
+
+
+def test_a_service_with_its_own_commands(puppet, tmp_path):
+    code = """file { "$d/conf": content => '%s' }
+              ~> service { s: ensure => %s, status => "test -e $d/up",
+                   start => "touch $d/up; echo start >>$d/log",
+                   stop => "rm $d/up; echo stop >>$d/log" }"""
+    for step in [("a", "running"), ("b", "running"), ("c", "stopped")]:
+        converge(puppet, code % step)
+    assert (tmp_path / "log").read_text().split() == ["start", "stop", "start", "stop"]
+
+
+def test_a_ruby_fact_is_never_silently_undef(puppet, tmp_path):
+    (tmp_path / "m/lib/facter").mkdir(parents=True)
+    (tmp_path / "m/lib/facter/f.rb").write_text("Facter.add(:shade)\nFacter.add('root_home')")
+    modules = f"--modulepath={tmp_path}"
+    for read in [
+        *("$shade", "$::shade", "$facts['shade']", "fact('shade.a')", "$facts.dig(shade)"),
+        *("getvar('facts.shade')", "inline_template('<%= @shade %>')"),
+    ]:
+        assert "the fact shade is written in Ruby" in puppet(f"notice({read})", modules).text
+    assert "[/root]" in puppet("notice(\"[$root_home${facts['other']}]\")", modules).check().stdout
+
+
+def test_hiera(puppet, tmp_path):
+    files = {
+        "hiera.yaml": """{version: 5, hierarchy: [
+            {name: a, path: "%{up}/secret.yaml"}, {name: b, datadir: "data/%{up}", glob: "s*"},
+            {name: c, path: "%{facts.kernel}.yaml"}, {name: d, glob: "common/*.yaml"}]}""",
+        "secret.yaml": "one: leaked",
+        "data/Linux.yaml": "\ufeffone: near\r\nlist: [a]\r\ntree: {x: {y: 1}}\r\n",
+        "data/common/a.yaml": """{one: far, list: [b, a], tree: {x: {z: "%{lookup('one')}"}},
+            c::p: "%{alias('list')}", lookup_options: {list: {merge: unique}}}""",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    result = puppet(
+        """$up = '..' class c (Array $p) { notice($p, lookup(one), lookup(tree, Hash, deep)) }
+           include c""",
+        f"--hiera_config={tmp_path}/hiera.yaml",
+    )
+    assert "[a, b] near {x => {z => near, y => 1}}" in result.check().stdout
+
+
+@pytest.mark.sandboxed
+def test_entries_are_known_by_name_and_their_neighbours_stay(puppet, tmp_path):
+    sh(f"cd {tmp_path}; for n in a b c; do ssh-keygen -q -t ed25519 -N '' -C $n -f $n; done")
+    sh(f"cd {tmp_path}; cat a.pub b.pub >keys")
+    key = sh(f"cut -d' ' -f2 {tmp_path}/c.pub")
+    named, hosts = "# Puppet Name: ", "127.0.0.1 localhost\n10.0.0.4 other shared\n"
+    Path("/etc/hosts").write_text(hosts + "10.0.0.1 one old # why\n10.0.0.2 two alias\n")
+    table = f"{named}a\nA=1\n1 2 * * * old\n{named}b\n  3 * * * * b\n9 * * * * mine\n4 * * * * c"
+    sh(f"echo '{table}' | crontab -")
+    converge(
+        puppet,
+        """cron { a: hour => 3, weekday => 'Monday'; b: ensure => absent;
+                  c: minute => 4, command => c }
+           host { one: host_aliases => [shared]; two: ensure => absent;
+                  six: ip => '::1', host_aliases => localhost }
+           user { ann: ensure => present, expiry => absent }
+           ssh_authorized_key { default: user => root, target => "$d/keys";
+             a: type => ssh-ed25519, key => 'KEY'; b: ensure => absent }""".replace("KEY", key),
+    )
+    assert (
+        sh("crontab -l") == f"{named}a\nA=1\n1 3 * * 1 old\n9 * * * * mine\n{named}c\n4 * * * * c"
+    )
+    assert sh("cat /etc/hosts") == hosts + "10.0.0.1\tone\tshared\t# why\n::1\tsix\tlocalhost"
+    assert (tmp_path / "keys").read_text() == f"ssh-ed25519 {key} a\n"
+
+
+@pytest.mark.slow
+@pytest.mark.sandboxed
+def test_packages(puppet):
+    REPO.mkdir()
+    make_apt_repository()
+    sh("apt-get -qq update")
+    code = "package { tb: ensure => '%s', install_options => ['--no-install-recommends'] }"
+    for ensure, version in [("1.0-1", "1.0"), ("latest", "2.0"), ("purged", "")]:
+        converge(puppet, code % ensure)
+        assert sh("cat /etc/tb.conf || true") == version
+    assert puppet("package { tb: install_options => '--odd' }").code == 1

@@ -1,5 +1,7 @@
 #include "agent/fs/mode.h"
 
+#include "agent/fs/attrs.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,13 +24,14 @@ static const char *apply_clause(const char *at, mode_t *mode) {
     mode_t classes = 0;
     for (; *at && strchr("ugoa", *at); at++)
         classes |= bits_of_class(*at);
-    classes = classes ?: bits_of_class('a');
+    mode_t allowed = classes ?: attrs_masked(ALLPERMS);
+    classes = classes ?: ALLPERMS;
     const char *start = at;
     while (*at && strchr("+-=", *at)) {
         char operation = *at++;
         mode_t rights = 0;
         for (; *at && strchr("rwxXstugo", *at); at++)
-            rights |= bits_of_right(*at, *mode) & classes;
+            rights |= bits_of_right(*at, *mode) & allowed;
         *mode &= ~(operation == '=' ? classes : rights);
         *mode |= operation == '-' ? 0 : rights;
     }
@@ -37,7 +40,7 @@ static const char *apply_clause(const char *at, mode_t *mode) {
 
 int mode_from_text(const char *text, mode_t present, struct error *err) {
     size_t len = strlen(text);
-    if (len && len <= 5 && strspn(text, "01234567") == len && strtol(text, NULL, 8) <= 07777)
+    if (len && strspn(text, "01234567") == len && strtol(text, NULL, 8) <= 07777)
         return (int)strtol(text, NULL, 8);
     for (const char *at = text; (at = apply_clause(at, &present)) && (!*at || *at == ','); at++)
         if (!*at)

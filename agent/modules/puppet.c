@@ -71,9 +71,9 @@ static int compile_here(struct function_context *ctx, const struct puppet_args *
     const struct value *messages =
         value_get(order->catalog = puppet_compile(ctx->arena, &request, err), "messages");
     for (size_t i = 0; messages && i < messages->list.len; i++) {
-        char level = value_get_text(messages->list.items[i], "level", "")[0];
-        if (level != 'd' && level != 'i')
-            value_append(level == 'n' ? order->notices : order->warnings,
+        const struct value *level = value_get(messages->list.items[i], "level");
+        if (!value_is_text(level, "debug") && !value_is_text(level, "info"))
+            value_append(value_is_text(level, "notice") ? order->notices : order->warnings,
                          value_get(messages->list.items[i], "text"));
     }
     return order->catalog ? 0 : -1;

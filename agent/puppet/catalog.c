@@ -74,12 +74,28 @@ static void remove_folder(void *path) {
 }
 
 static int write_out(const char *path, const struct value *content, struct error *err) {
+    if (content->type == VALUE_MAP)
+        return tree_exists(path) ? 0 : tree_link(value_get_text(content, "target", ""), path, err);
     if (content->type != VALUE_STR)
         return file_make_folder(path, 0755, err);
     if (file_make_parents(path, 0755, err) < 0)
         return -1;
     CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     return fd < 0 ? error_errno(err, "writing %s", path) : file_write_all(fd, content->str, err);
+}
+
+/* Links are made last, so that nothing is written through one. */
+static int write_all(struct arena *arena, const char *folder, const struct value *files, bool links,
+                     struct error *err) {
+    for (size_t i = 0; i < files->map.len; i++) {
+        struct value_entry file = files->map.entries[i];
+        const char *name =
+            tree_normalize(arena, arena_printf(arena, "/%s", args_as_str(arena, file.key).data));
+        if ((file.value->type == VALUE_MAP) == links &&
+            write_out(arena_printf(arena, "%s%s", folder, name), file.value, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 struct value *puppet_catalog_unpack(struct function_context *ctx, const struct value *catalog,
@@ -95,13 +111,9 @@ struct value *puppet_catalog_unpack(struct function_context *ctx, const struct v
     if (tree_remove(folder, err) < 0 || file_make_folder(folder, 0700, err) < 0)
         return NULL;
     arena_defer(ctx->arena, remove_folder, folder);
-    for (size_t i = 0; i < files->map.len; i++) {
-        const char *name = arena_printf(ctx->arena, "/%s",
-                                        args_as_str(ctx->arena, files->map.entries[i].key).data);
-        if (write_out(arena_printf(ctx->arena, "%s%s", folder, tree_normalize(ctx->arena, name)),
-                      files->map.entries[i].value, err) < 0)
-            return NULL;
-    }
+    if (write_all(ctx->arena, folder, files, false, err) < 0 ||
+        write_all(ctx->arena, folder, files, true, err) < 0)
+        return NULL;
     value_append(module_path, value_text(ctx->arena, folder));
     return module_path;
 }

@@ -1,13 +1,18 @@
-/* exec, and service: the two types that a refresh acts on. */
+/* exec: a command, and the guards that decide whether it is due. */
 #include "agent/puppet/resource.h"
 
 #include "agent/command.h"
 #include "agent/fs/tree.h"
-#include "agent/system/service.h"
+
 #include "agent/system/texts.h"
 
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
+
+enum {
+    SHELL_FOUND_NO_PROGRAM = 127,
+};
 
 static const struct value *command_of(const struct puppet_turn *turn) {
     return puppet_given(turn, "command") ?: value_text(turn->arena, turn->step->title);
@@ -52,6 +57,20 @@ static int run(const struct puppet_turn *turn, const struct value *command,
                              : 0;
 }
 
+/* A guard whose program is missing has given no answer. Taken for one, it would let `unless` run.
+ */
+static int check_program(const struct puppet_turn *turn, const struct value *command) {
+    if (command->type != VALUE_STR || turn->dry_run || puppet_says(turn, "provider", "shell"))
+        return 0;
+    const char *start = command->str.data + strspn(command->str.data, "\"' \n");
+    const char *name = arena_printf(turn->arena, "%.*s", (int)strcspn(start, "\"' \t\n;"), start);
+    struct str path = str_of(value_get_text(environment_of(turn), "PATH", "/")), folder;
+    while (str_next_field(&path, ':', &folder))
+        if (access(tree_join(turn->arena, arena_str(turn->arena, folder).data, name), X_OK) == 0)
+            return 0;
+    return error_set(turn->err, "there is no program %s", name);
+}
+
 /* Whether each of the commands succeeds, or each fails. An array in the array is a command's words.
  */
 static int all_end(const struct puppet_turn *turn, const char *parameter, bool well) {
@@ -59,7 +78,9 @@ static int all_end(const struct puppet_turn *turn, const char *parameter, bool w
     size_t count = value_is(given, VALUE_LIST) ? given->list.len : given != NULL;
     for (size_t i = 0; i < count; i++) {
         struct command_result result;
-        if (run(turn, given->type == VALUE_LIST ? given->list.items[i] : given, &result) < 0)
+        const struct value *command = given->type == VALUE_LIST ? given->list.items[i] : given;
+        if (run(turn, command, &result) < 0 ||
+            (result.retcode == SHELL_FOUND_NO_PROGRAM && check_program(turn, command) < 0))
             return error_wrap(turn->err, "%s", parameter);
         if ((result.retcode == 0) != well)
             return 0;
@@ -99,9 +120,10 @@ static int execute(struct puppet_turn *turn, const struct value *command) {
                 NULL);
     }
     bool failed = !turn->dry_run && !went_well(turn, result.retcode);
-    const char *logs = puppet_text(turn, "logoutput", "on_failure");
+    bool logs = puppet_says(turn, "logoutput", "true") ||
+                (failed && !puppet_says(turn, "logoutput", "false"));
     bool is_secret = value_truthy(value_get(turn->step->entry, "sensitive"));
-    if (value_truthy(result.out) && !is_secret && (logs[0] == 't' || (failed && logs[0] == 'o')))
+    if (value_truthy(result.out) && !is_secret && logs)
         state_comment(turn->state, "%s", result.out->str.data);
     if (failed)
         return error_set(turn->err, "the command ended with %d", result.retcode);
@@ -134,51 +156,9 @@ static int check_exec(struct puppet_turn *turn) {
     return puppet_check_choice(turn, "provider", "posix shell");
 }
 
-static int restart(struct puppet_turn *turn, const struct service *service) {
-    struct service_status status;
-    if (service_status(turn->state->ctx, service, &status, turn->err) < 0)
-        return -1;
-    if (status.running && puppet_given(turn, "restart"))
-        return execute(turn, puppet_given(turn, "restart"));
-    if (!status.running)
-        return 0;
-    value_set_bool(turn->changes, "restarted", true);
-    state_comment(turn->state,
-                  turn->dry_run ? "The service would be restarted" : "The service was restarted");
-    return turn->dry_run ? 0 : service_act(turn->state->ctx, service, SERVICE_RESTART, turn->err);
-}
-
-/* One that has only just been started is not restarted as well. */
-static int apply_service(struct puppet_turn *turn) {
-    struct service service = {puppet_name_of(turn->step, "name"),
-                              .sig = puppet_text(turn, "pattern", NULL)};
-    const char *ensure = puppet_text(turn, "ensure", ""), *enable = puppet_text(turn, "enable", "");
-    bool runs = ensure[0] == 'r' || ensure[0] == 't';
-    if (*ensure && puppet_call(turn, runs ? "service.running" : "service.dead", service.name,
-                               puppet_arguments(turn, "pattern:sig")) < 0)
-        return -1;
-    bool is_fresh = turn->changes->map.len;
-    const char *state = enable[0] == 't'   ? "service.enabled"
-                        : enable[0] == 'f' ? "service.disabled"
-                                           : "service.masked";
-    if (*enable && puppet_call(turn, state, service.name, NULL) < 0)
-        return -1;
-    return turn->is_refreshed && !is_fresh ? restart(turn, &service) : 0;
-}
-
-static int check_service(struct puppet_turn *turn) {
-    return puppet_check_choice(turn, "ensure", "running stopped true false") < 0
-               ? -1
-               : puppet_check_choice(turn, "enable", "true false mask");
-}
-
 const struct puppet_type puppet_exec = {
     {"exec", NULL,
      "command path cwd environment user group umask creates unless onlyif refreshonly refresh "
      "returns timeout tries try_sleep logoutput provider"},
     apply_exec,
     check_exec};
-const struct puppet_type puppet_service = {
-    {"service", "name", "ensure enable pattern restart hasrestart hasstatus provider"},
-    apply_service,
-    check_service};

@@ -9,6 +9,7 @@
 #include "conf/yaml.h"
 
 #include <ctype.h>
+#include <pwd.h>
 #include <unistd.h>
 
 enum {
@@ -28,11 +29,11 @@ static const struct {
     {"os.family", "osfamily", "os_family"},
     {"os.architecture", "architecture", "osarch"},
     {"os.hardware", "hardwaremodel", "cpuarch"},
-    {"os.release.full", "operatingsystemrelease", "osrelease"},
+
     {"os.distro.id", "lsbdistid", "os"},
     {"os.distro.codename", "lsbdistcodename", "oscodename"},
     {"os.distro.description", "lsbdistdescription", "lsb_distrib_description"},
-    {"os.distro.release.full", "lsbdistrelease", "osrelease"},
+
     {"networking.hostname", "hostname", "host"},
     {"networking.fqdn", "fqdn", "fqdn"},
     {"networking.domain", "domain", "domain"},
@@ -60,8 +61,16 @@ static void set_fact(struct value *facts, const char *path, const char *legacy,
 /* Ubuntu's major release is such as 22.04. */
 static void add_release(struct value *facts, const struct value *grains) {
     struct arena *arena = facts->map.arena;
-    struct str rest = str_of(value_get_text(grains, "osrelease", "")), major = rest,
-               minor = STR("");
+    CLEANUP(buf_free) struct buf point_release = {0};
+    struct error ignored;
+    struct str rest = str_of(value_get_text(grains, "osrelease", "")), minor = STR("");
+    if (value_is_text(value_get(grains, "os"), "Debian") &&
+        file_read("/etc/debian_version", FILE_MAX_BYTES, &point_release, &ignored) == 0 &&
+        str_starts_with(buf_str(&point_release), rest))
+        rest = str_trim(buf_str(&point_release));
+    struct str major = rest;
+    set_fact(facts, "os.release.full", "operatingsystemrelease", value_str(arena, rest));
+    set_fact(facts, "os.distro.release.full", "lsbdistrelease", value_str(arena, rest));
     if (!value_is_text(value_get(grains, "os"), "Ubuntu") && str_next_field(&rest, '.', &major))
         str_next_field(&rest, '.', &minor);
     set_fact(facts, "os.release.major", "operatingsystemmajrelease", value_str(arena, major));
@@ -89,6 +98,27 @@ static void add_interfaces(struct value *facts, const struct value *grains) {
     set_fact(facts, "networking.interfaces", NULL, interfaces);
 }
 
+static void add_kernel(struct value *facts) {
+    const char *release = value_get_text(facts, "kernelrelease", "");
+    size_t major = strcspn(release, ".");
+    major += release[major] ? 1 + strspn(release + major + 1, "0123456789") : 0;
+    value_set_str(facts, "kernelversion", str_bytes(release, strspn(release, "0123456789.")));
+    value_set_str(facts, "kernelmajversion", str_bytes(release, major));
+}
+
+/* Those that the module `stdlib` computes in Ruby. */
+static void add_standard(struct value *facts, const struct value *grains) {
+    const struct passwd *root = getpwuid(0);
+    bool is_debian = value_is_text(value_get(grains, "os_family"), "Debian");
+    value_set_text(facts, "root_home", root ? root->pw_dir : "/root");
+    value_set_text(facts, "package_provider", is_debian ? "apt" : "dnf");
+    value_set_text(facts, "service_provider",
+                   value_is_text(value_get(grains, "init"), "systemd") ? "systemd"
+                   : is_debian                                         ? "debian"
+                                                                       : "init");
+    value_set_bool(facts, "is_pe", false);
+}
+
 static void add_derived(struct value *facts, const struct value *grains) {
     struct arena *arena = facts->map.arena;
     int64_t mib = value_get_int(grains, "mem_total", 0);
@@ -98,8 +128,9 @@ static void add_derived(struct value *facts, const struct value *grains) {
     value_set_int(facts, "memorysize_mb", mib);
     set_fact(facts, "os.selinux.enabled", "selinux", value_bool(arena, value_truthy(selinux)));
     value_set_bool(facts, "is_virtual", !value_is_text(value_get(grains, "virtual"), "physical"));
-    value_set_text(facts, "service_provider",
-                   value_is_text(value_get(grains, "init"), "systemd") ? "systemd" : "init");
+    set_fact(facts, "identity.privileged", NULL, value_bool(arena, geteuid() == 0));
+    add_kernel(facts);
+    add_standard(facts, grains);
     value_set_text(facts, "puppetversion", "7.0.0"); /* Modules choose what to use by it. */
     add_release(facts, grains);
     add_interfaces(facts, grains);

@@ -63,6 +63,12 @@ static void add_validation(const struct puppet_turn *turn, struct value *argumen
         value_set(arguments, "check_cmd", value_printf(turn->arena, "%s'", buf_text(&line)));
 }
 
+/* With `replace => false`, whatever else is there stays. */
+static bool is_spared(const struct puppet_turn *turn, const char *path, mode_t kind) {
+    mode_t mode = mode_at(path);
+    return mode && (mode & S_IFMT) != kind && !puppet_flag(turn, "replace", true);
+}
+
 static int clear_folder(struct puppet_turn *turn, const char *path) {
     return S_ISDIR(mode_at(path)) && puppet_flag(turn, "force", false)
                ? puppet_call(turn, "file.absent", path, NULL)
@@ -73,6 +79,8 @@ static int clear_folder(struct puppet_turn *turn, const char *path) {
 static int keep_file(struct puppet_turn *turn, const char *path, const char *source,
                      const struct value *content) {
     struct value *arguments = attributes(turn, path, S_IFREG);
+    if (is_spared(turn, path, S_IFREG))
+        return 0;
     if (source)
         value_set_text(arguments, "source", source);
     if (content) {
@@ -84,7 +92,7 @@ static int keep_file(struct puppet_turn *turn, const char *path, const char *sou
     else if (source)
         value_set_bool(arguments, "skip_verify", true);
     value_set_bool(arguments, "replace", (source || content) && puppet_flag(turn, "replace", true));
-    value_set_bool(arguments, "follow_symlinks", is(puppet_text(turn, "links", NULL), "follow"));
+    value_set_bool(arguments, "follow_symlinks", false);
     value_set_bool(arguments, "show_changes", false);
     add_validation(turn, arguments);
     return clear_folder(turn, path) < 0 ? -1 : puppet_call(turn, "file.managed", path, arguments);
@@ -145,8 +153,8 @@ static int keep_folder(struct puppet_turn *turn, const char *path, const char *s
     int64_t limit = PATH_MAX / 2;
     str_to_int(str_of(puppet_text(turn, "recurselimit", "")), &limit);
     value_set_bool(arguments, "force", true);
-    value_set_bool(arguments, "allow_symlink",
-                   depth == 0 && is(puppet_text(turn, "links", NULL), "follow"));
+    if (is_spared(turn, path, S_IFDIR))
+        return 0;
     if (puppet_call(turn, "file.directory", path, arguments) < 0)
         return -1;
     if (is(recurse, "false") || depth >= limit)
@@ -169,6 +177,9 @@ static int keep_folder(struct puppet_turn *turn, const char *path, const char *s
 static const char *implied_kind(const struct puppet_turn *turn, const char *path,
                                 const char *source) {
     mode_t mode = mode_at(path);
+    if (puppet_says(turn, "ensure", "present") && mode && !S_ISREG(mode) &&
+        !puppet_given(turn, "target"))
+        return S_ISDIR(mode) ? "directory" : NULL;
     if (source || puppet_given(turn, "content"))
         return source && tree_is_folder(source) ? "directory" : "file";
     if (puppet_given(turn, "target"))
@@ -178,6 +189,20 @@ static const char *implied_kind(const struct puppet_turn *turn, const char *path
     return !mode && puppet_given(turn, "ensure") ? "file" : NULL;
 }
 
+/* What the catalog manages under the link is spared under the other name too. */
+static const char *behind_link(const struct puppet_turn *turn, const char *link) {
+    const char *real = tree_resolve(turn->arena, link),
+               *inside = arena_printf(turn->arena, "%s/", link);
+    struct value *managed = turn->run->managed;
+    for (size_t i = 0, count = managed->map.len; tree_is_folder(real) && i < count; i++) {
+        struct value_entry entry = managed->map.entries[i];
+        if (str_starts_with(entry.key->str, str_of(inside)))
+            value_set(managed, tree_join(turn->arena, real, entry.key->str.data + strlen(inside)),
+                      entry.value);
+    }
+    return real;
+}
+
 static int apply_file(struct puppet_turn *turn) {
     const char *path = puppet_path_of(turn->arena, turn->step), *source = NULL;
     const char *ensure = puppet_text(turn, "ensure", "present");
@@ -185,6 +210,9 @@ static int apply_file(struct puppet_turn *turn) {
         return keep_away(turn, path);
     if (puppet_given(turn, "source") && !(source = find_source(turn)))
         return -1;
+    if (puppet_says(turn, "links", "follow") && S_ISLNK(mode_at(path)) &&
+        !puppet_given(turn, "target") && !strchr(ensure, '/'))
+        path = behind_link(turn, path);
     if (is(ensure, "present") && !(ensure = implied_kind(turn, path, source)))
         return 0;
     if (is(ensure, "directory") || (source && tree_is_folder(source)))

@@ -15,6 +15,11 @@ const char *puppet_text(const struct puppet_turn *turn, const char *parameter,
     return value ? args_as_str(turn->arena, value).data : fallback;
 }
 
+bool puppet_says(const struct puppet_turn *turn, const char *parameter, const char *word) {
+    const char *text = puppet_text(turn, parameter, NULL);
+    return text && strcmp(text, word) == 0;
+}
+
 bool puppet_flag(const struct puppet_turn *turn, const char *parameter, bool fallback) {
     return puppet_given(turn, parameter) ? args_as_bool(puppet_given(turn, parameter)) : fallback;
 }
@@ -41,6 +46,10 @@ int puppet_check_choice(const struct puppet_turn *turn, const char *parameter,
                      choices);
 }
 
+int puppet_check_presence(struct puppet_turn *turn) {
+    return puppet_check_choice(turn, "ensure", "present absent");
+}
+
 struct value *puppet_arguments(const struct puppet_turn *turn, const char *names) {
     struct value *arguments = value_map(turn->arena);
     for (struct str rest = str_of(names), theirs, ours; str_next_field(&rest, ' ', &theirs);) {
@@ -52,9 +61,12 @@ struct value *puppet_arguments(const struct puppet_turn *turn, const char *names
     return arguments;
 }
 
-int puppet_call_def(struct puppet_turn *turn, struct state_call call) {
-    call.id = turn->state->id;
-    call.dry_run = turn->dry_run;
+int puppet_call(struct puppet_turn *turn, const char *state, const char *name,
+                const struct value *arguments) {
+    struct state_call call = {state_find(str_of(state), turn->err), name, turn->state->id,
+                              arguments, .dry_run = turn->dry_run};
+    if (!call.def)
+        return -1;
     struct state_result result = state_run(turn->state->ctx, &call);
     if (result.verdict == STATE_PENDING && !result.changes->map.len)
         value_set_text(result.changes, "pending", call.name);
@@ -66,8 +78,18 @@ int puppet_call_def(struct puppet_turn *turn, struct state_call call) {
     return 0;
 }
 
-int puppet_call(struct puppet_turn *turn, const char *state, const char *name,
-                const struct value *arguments) {
-    const struct state_def *def = state_find(str_of(state), turn->err);
-    return def ? puppet_call_def(turn, (struct state_call){def, name, .keywords = arguments}) : -1;
+int puppet_do(struct puppet_turn *turn, const struct work *work, const char *subject) {
+    if (!work_is_pending(work))
+        return 0;
+    if (!turn->dry_run && work_do(work, NULL, turn->err) < 0)
+        return -1;
+    value_set_text(turn->changes, turn->step->type, turn->step->title);
+    state_comment(turn->state, "%s %s changed", subject, turn->dry_run ? "would be" : "was");
+    return 0;
+}
+
+int puppet_later(struct puppet_turn *turn, const char *subject) {
+    struct work *work = work_new(turn->state->ctx);
+    work_fail(work, "%s", turn->err->text);
+    return puppet_do(turn, work, subject);
 }

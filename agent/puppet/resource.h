@@ -2,6 +2,7 @@
  */
 #pragma once
 #include "agent/state.h"
+#include "agent/system/work.h"
 #include "base/buf.h"
 #include "render/puppet/compile.h"
 #include "render/puppet/order.h"
@@ -37,11 +38,15 @@ extern const struct puppet_type puppet_file, puppet_concat, puppet_fragment, pup
 struct value *puppet_given(const struct puppet_turn *turn, const char *parameter);
 const char *puppet_text(const struct puppet_turn *turn, const char *parameter,
                         const char *fallback);
+/* Whether it was given as that word. */
+bool puppet_says(const struct puppet_turn *turn, const char *parameter, const char *word);
 bool puppet_flag(const struct puppet_turn *turn, const char *parameter, bool fallback);
 /* Its items, or the lone value. Never NULL. */
 struct value *puppet_items(const struct puppet_turn *turn, const char *parameter);
 /* Fails unless it is absent or one of `choices`, which are parted by spaces. */
 int puppet_check_choice(const struct puppet_turn *turn, const char *parameter, const char *choices);
+/* The same for an `ensure` of present or absent. */
+int puppet_check_presence(struct puppet_turn *turn);
 
 /* A state's arguments, from those parameters that were given. `names` is such as "owner:user
  * group", where a colon comes before the state's own name for one. */
@@ -49,4 +54,7 @@ RETURNS_NONNULL struct value *puppet_arguments(const struct puppet_turn *turn, c
 /* Runs a state, and adds what it changed, or would, to the turn's. `arguments` may be NULL. */
 int puppet_call(struct puppet_turn *turn, const char *state, const char *name,
                 const struct value *arguments);
-int puppet_call_def(struct puppet_turn *turn, struct state_call call);
+/* Does the work, if there is any and the run is real. `subject` starts the comment. */
+int puppet_do(struct puppet_turn *turn, const struct work *work, const char *subject);
+/* For an error that an earlier resource may yet put right: a dry run expects a change instead. */
+int puppet_later(struct puppet_turn *turn, const char *subject);

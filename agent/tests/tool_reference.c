@@ -2,6 +2,7 @@
  *
  *     agent_tool_reference write|check PATH */
 #include "agent/playbook/task.h"
+#include "agent/puppet/apply.h"
 #include "agent/reference.h"
 #include "agent/state.h"
 #include "base/file.h"
@@ -128,6 +129,17 @@ static void add_all(struct page *page) {
     add_plugins(page);
 }
 
+static void add_puppet(struct page *page) {
+    const struct value *functions = puppet_function_names(page->arena);
+    buf_add_text(&page->text, "\n## Puppet\n\n| Resource type | Parameters |\n|---|---|\n");
+    for (const struct puppet_native *type = puppet_natives(page->arena); type->name; type++)
+        buf_printf(&page->text, "| `%s` | %s |\n", type->name, type->parameters);
+    buf_add_text(&page->text, "\nFunctions, also with `stdlib::` in front:");
+    for (size_t i = 0; i < functions->map.len; i++)
+        buf_printf(&page->text, "%s `%s`", i ? "," : "", functions->map.entries[i].key->str.data);
+    buf_add_text(&page->text, ".\n");
+}
+
 static int check(const char *path, struct str wanted, struct error *err) {
     CLEANUP(buf_free) struct buf found = {0};
     if (file_read(path, SIZE_MAX, &found, err) < 0)
@@ -145,6 +157,7 @@ int main(int argc, char **argv) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct page page = {arena, .first_users = value_map(arena)};
     add_all(&page);
+    add_puppet(&page);
     struct error err;
     int outcome = strcmp(argv[1], "write") == 0
                       ? file_replace(argv[2], buf_str(&page.text), 0644, &err)

@@ -5,6 +5,7 @@
 
 #include "agent/custom/custom.h"
 #include "base/file.h"
+#include "cli/check/manifests.h"
 #include "cli/check/python.h"
 #include "cli/check/sls.h"
 #include "render/roots.h"
@@ -165,7 +166,9 @@ static int check_if_jinja(struct tree *tree, const struct files_entry *entry) {
 static int check_if_left(struct tree *tree, const struct files_entry *entry) {
     /* A formula's manual quotes Jinja. */
     bool is_manual = ends_with(entry->path, ".rst") || ends_with(entry->path, ".md");
-    return is_manual || is_hidden(entry->path) ? 0 : check_entry(tree, entry, SLS_MAYBE_TEMPLATE);
+    return is_manual || is_hidden(entry->path) || check_is_puppets(entry->path)
+               ? 0
+               : check_entry(tree, entry, SLS_MAYBE_TEMPLATE);
 }
 
 /* Checks the files whose paths start with `prefix`, or just the one that has it for its path. */

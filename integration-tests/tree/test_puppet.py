@@ -79,3 +79,13 @@ def test_the_top_starts_a_run_and_a_schedule_outlasts_it(fleet, site):
     agent.run("puppet", "agent").check()
     agent.run("puppet", "agent", "--runinterval=1h").check()
     until(motd.exists, "the kept catalog to be applied")
+
+
+def test_a_link_in_a_module_is_sent_as_a_link(fleet, site):
+    top, _, agent = site
+    set_site(top, "")
+    secret = fleet.folder / "secret"
+    secret.write_text("the-masters-own")
+    (fleet.folder / "code/production/modules/tools/files/tree/link").symlink_to(secret)
+    assert agent.run("puppet", "agent", "-t").code == 2
+    assert (fleet.folder / "tools/link").readlink() == secret

@@ -2,8 +2,9 @@
 #include "render/puppet/compiler.h"
 
 static const struct pp_function *const tables[] = {
-    pp_catalog_functions, pp_flow_functions, pp_template_functions, pp_hiera_functions,
-    pp_data_functions,    pp_text_functions, pp_type_functions,     pp_erb_functions,
+    pp_catalog_functions, pp_flow_functions, pp_template_functions,
+    pp_hiera_functions,   pp_data_functions, pp_text_functions,
+    pp_type_functions,    pp_erb_functions,  pp_check_functions,
 };
 
 const struct pp_function *pp_find_function(const char *name) {
@@ -15,9 +16,23 @@ const struct pp_function *pp_find_function(const char *name) {
     return NULL;
 }
 
+bool puppet_has_function(const char *name) {
+    return pp_find_function(name);
+}
+
+struct value *puppet_function_names(struct arena *arena) {
+    struct value *names = value_map(arena);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct pp_function *row = tables[i]; tables[i] != pp_erb_functions && row->name;
+             row++)
+            value_set_bool(names, row->name, true);
+    value_sort_keys(names);
+    return names;
+}
+
 struct value *pp_flat_arguments(struct pp_compiler *c, const struct pp_call *call, size_t first) {
-    return pp_flatten(c,
-                      &(struct value){VALUE_LIST, .list = {call->args + first, call->len - first}});
+    return pp_flatten(c, &(struct value){VALUE_LIST, .list = {.items = call->args + first,
+                                                              .len = call->len - first}});
 }
 
 static void check_argument(struct pp_compiler *c, const struct pp_call *call, size_t index,

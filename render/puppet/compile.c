@@ -59,7 +59,13 @@ static void make_top(struct pp_compiler *c) {
     value_set(c->top->variables, "facts", c->request->facts);
     value_set(c->top->variables, "trusted", trusted_facts(c));
     value_set_text(c->top->variables, "environment", c->request->environment);
+    value_set_text(c->top->variables, "clientcert", c->request->certname);
+    value_set(c->top->variables, "server_facts", value_map(c->arena));
+    value_set_text(value_get(c->top->variables, "server_facts"), "environment",
+                   c->request->environment);
     value_set_text(c->top->variables, "module_name", "");
+    value_set_text(c->top->variables, "name", "main");
+    value_set_text(c->top->variables, "title", "main");
 }
 
 static struct value *names_in(struct pp_compiler *c, const char *folder) {

@@ -3,12 +3,12 @@
  *
  * A catalog is plain data, so it can be sent and stored: a map with
  *
- *     resources  In the order of their declaration, each {type, title, parameters, file, line,
- * tags, sensitive, containers, is_container}. A type is in lower case. `parameters` has no undef
- * and no relationship. `sensitive` names those that held a Sensitive value. `containers` has the
- * indexes of the classes and defined resources that hold it. edges      Each [first, then,
- * refreshes], by index. An end may be a container. messages   Each {level, text}, from notice,
- * warning and the like. */
+ * - resources: in the order of their declaration, each {type, title, parameters, file, line, tags,
+ *   sensitive, containers, is_container}. A type is in lower case. `parameters` has no undef and no
+ *   relationship. `sensitive` names those that held a Sensitive value. `containers` has the indexes
+ *   of the classes and defined resources that hold it.
+ * - edges: each [first, then, refreshes], by index. An end may be a container.
+ * - messages: each {level, text}, from notice, warning and the like. */
 #pragma once
 #include "base/error.h"
 #include "base/value.h"
@@ -36,6 +36,13 @@ struct puppet_request {
     struct value *facts;                 /* A map. */
     const struct puppet_native *natives; /* Ends with a zeroed row. */
 };
+
+/* Whether it is one of the type's, or a metaparameter. `native` may be NULL. */
+bool puppet_takes(const struct puppet_native *native, struct str parameter);
+/* Whether a function of that name is built in. */
+bool puppet_has_function(const char *name);
+/* A map whose keys are the built-in functions' names, in order. */
+RETURNS_NONNULL struct value *puppet_function_names(struct arena *arena);
 
 /* An error starts with the file and line, where there are any. */
 struct value *puppet_compile(struct arena *arena, const struct puppet_request *request,

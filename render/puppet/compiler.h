@@ -56,7 +56,8 @@ struct pp_compiler {
     const struct pp_node *at; /* What is being evaluated, for errors. */
     struct pp_scope *top, *scope;
     struct value *undef, *messages;
-    struct buf text; /* A stack: see pp_take_text. */
+    struct buf text;      /* A stack: see pp_take_text. */
+    bool rendered_secret; /* The template in hand has printed a Sensitive. */
     enum pp_leaving leaving;
     struct value *left_with;
     int64_t steps;
@@ -67,6 +68,7 @@ struct pp_compiler {
     struct value *node_blocks; /* A list of objects. */
     struct value *regexes;     /* By pattern. */
     struct value *types;       /* By name, those with no parameters. */
+    struct value *ruby_facts;  /* Their files by their names, once a fact has been missed. */
 
     struct pp_resource **resources;
     size_t resource_count, resource_cap;
@@ -188,10 +190,15 @@ struct pp_function {
     const char *signature;
 };
 
+/* For code that several functions share. */
+static inline bool pp_calls(const struct pp_call *call, const char *name) {
+    return strcmp(call->name, name) == 0;
+}
+
 /* Each ends with a zeroed row, and has a line in calls.c. */
-extern const struct pp_function pp_catalog_functions[], pp_data_functions[], pp_erb_functions[],
-    pp_flow_functions[], pp_hiera_functions[], pp_template_functions[], pp_text_functions[],
-    pp_type_functions[];
+extern const struct pp_function pp_catalog_functions[], pp_check_functions[], pp_data_functions[],
+    pp_erb_functions[], pp_flow_functions[], pp_hiera_functions[], pp_template_functions[],
+    pp_text_functions[], pp_type_functions[];
 
 /* NULL if no function of ours has that name. */
 const struct pp_function *pp_find_function(const char *name);
@@ -220,17 +227,19 @@ struct value *pp_sorted(struct pp_compiler *c, struct value *items);
 
 /* hiera.c. Each gives NULL if there is nothing there. A path is such as a.0."b.c". */
 
-struct value *pp_follow(struct value *value, struct str path);
+struct value *pp_follow(struct pp_compiler *c, struct value *value, struct str path);
 struct value *pp_dotted_variable(struct pp_compiler *c, struct str path);
 /* With no `merge`, the data's own `lookup_options` decide. */
 struct value *pp_lookup(struct pp_compiler *c, struct str path, const struct value *merge);
 
 /* loader.c */
 
+/* A sorted list of paths. */
+const struct value *pp_glob(struct pp_compiler *c, const char *pattern);
 /* Reads a whole file into the arena. False if it is not there. */
 bool pp_read_file(struct pp_compiler *c, const char *path, struct str *text);
 /* The path of `rest` in a folder of a module, such as "templates". NULL if there is no such module.
- * `reference` is "module/rest". */
+ * `reference` is "module/rest", or absolute. It may hold a fact, so ".." in it is refused. */
 const char *pp_module_file(struct pp_compiler *c, const char *reference, const char *folder);
 /* Parses a manifest, and notes what it defines. */
 struct pp_node *pp_load(struct pp_compiler *c, struct str text, const char *file,
@@ -241,7 +250,15 @@ struct pp_definition *pp_find_definition(struct pp_compiler *c, enum pp_kind kin
 /* Whether a module has Ruby of that name in a folder of its lib/puppet, such as "type". */
 bool pp_has_ruby(struct pp_compiler *c, const char *folder, const char *name);
 
+/* ruby_facts.c */
+
+/* NULL if the node has none of that name. Fails if a module would have computed it. */
+struct value *pp_fact(struct pp_compiler *c, struct str name);
+
 /* resources.c */
+
+/* `words` are parted by spaces. */
+bool pp_has_word(const char *words, struct str word);
 
 const struct puppet_native *pp_find_native(const struct pp_compiler *c, const char *type);
 /* By its title or its namevar. NULL if it has not been declared. */

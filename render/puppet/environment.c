@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -110,11 +111,26 @@ struct gathering {
     struct error *err;
 };
 
+/* A link in a folder is sent as a link: what it leads to here may be the master's own secret. */
+static int gather_link(struct gathering *all, const char *path, const char *name) {
+    char target[PATH_MAX];
+    ssize_t len = readlink(path, target, sizeof target);
+    if (len < 0)
+        return error_errno(all->err, "reading %s", path);
+    value_set(all->files, name, value_map(all->arena));
+    value_set_str(value_get(all->files, name), "target", str_bytes(target, (size_t)len));
+    return 0;
+}
+
 static int gather_entry(struct gathering *all, const FTSENT *entry, const char *name) {
     CLEANUP(buf_free) struct buf content = {0};
     if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_DC)
         return error_set(all->err, "%s cannot be read", entry->fts_path);
-    if ((entry->fts_info != FTS_D && entry->fts_info != FTS_F) || value_get(all->files, name))
+    const struct value *known = value_get(all->files, name);
+    if (entry->fts_info == FTS_SL && !known)
+        return gather_link(all, entry->fts_path, name);
+    if ((entry->fts_info != FTS_D && entry->fts_info != FTS_F) ||
+        (known && known->type != VALUE_MAP))
         return 0;
     if (entry->fts_info == FTS_F && file_read(entry->fts_path, all->room, &content, all->err) < 0)
         return all->err->code == EFBIG
@@ -137,7 +153,7 @@ static int gather(struct gathering *all, const struct value *source) {
         return 0;
     const char *place = place_of(all->arena, source->str.data, &module);
     FTS *walk = fts_open((char *[]){arena_printf(all->arena, "%s", path), NULL},
-                         FTS_LOGICAL | FTS_NOCHDIR, NULL);
+                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     int status = walk ? 0 : error_errno(all->err, "reading %s", path);
     for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
         status = gather_entry(

@@ -16,7 +16,7 @@ int puppet_environment_open(struct arena *arena, const struct value *settings,
 const char *puppet_source_path(struct arena *arena, const struct value *module_path,
                                const char *url);
 /* A map with all that the catalog's sources name, by paths such as "module/files/rest": a file's
- * content, or null for a folder. Together they may have `max_bytes`. */
+ * content, null for a folder, or {target} for a link in one. Together they may have `max_bytes`. */
 struct value *puppet_gather_sources(struct arena *arena, const struct value *module_path,
                                     const struct value *catalog, size_t max_bytes,
                                     struct error *err);

@@ -215,7 +215,7 @@ static struct pp_node *conditional(struct pp_parser *parser, const char *keyword
         for (bool more = subject; more; more = take(parser, ","))
             pp_add(parser, test, expression(parser));
         take(parser, "then");
-        pp_add(parser, node, keyword[0] == 'u' ? negated(parser, test) : test);
+        pp_add(parser, node, strcmp(keyword, "unless") == 0 ? negated(parser, test) : test);
         pp_add(parser, node, statements(parser));
     } while (take(parser, subject ? "when" : "elsif"));
     if (take(parser, "else"))
@@ -228,8 +228,8 @@ static struct pp_node *named(struct pp_parser *parser) {
     static const char *const richer[] = {"def",    "require", "begin", "while", "for",   "class",
                                          "return", "puts",    "print", "raise", "lambda"};
     const char *word = take_word(parser);
-    struct pp_node *node = node_of(parser, word[0] == 'n' ? PP_UNDEF : PP_BOOL, "");
-    node->integer = word[0] == 't';
+    struct pp_node *node = node_of(parser, strcmp(word, "nil") == 0 ? PP_UNDEF : PP_BOOL, "");
+    node->integer = strcmp(word, "true") == 0;
     for (size_t i = 0; i < COUNT_OF(richer); i++)
         if (strcmp(word, richer[i]) == 0)
             return refuse(parser, arena_printf(parser->arena, "'%s'", word));
@@ -239,6 +239,8 @@ static struct pp_node *named(struct pp_parser *parser) {
         return conditional(parser, word);
     if (!strcmp(word, "next") || !strcmp(word, "break"))
         return pp_add(parser, node_of(parser, PP_CALL, word), NULL);
+    if (!strcmp(word, "has_variable?") && take(parser, "("))
+        return call_of(parser, word, add_items(parser, node_of(parser, PP_BLOCK, ""), ")"), NULL);
     if (!strcmp(word, "scope"))
         return scope(parser);
     if (!strcmp(word, "Array") && sees(parser, "(") && take(parser, "("))

@@ -54,6 +54,10 @@ static struct value *variable(struct pp_compiler *c, const struct pp_call *call)
     return pp_variable(c, call->args[0]->str);
 }
 
+static struct value *has_variable(struct pp_compiler *c, const struct pp_call *call) {
+    return value_bool(c->arena, variable(c, call));
+}
+
 /* With a second argument it assigns: to the local that is in sight, else to a new one. */
 static struct value *local(struct pp_compiler *c, const struct pp_call *call) {
     struct pp_scope *scope = c->scope;
@@ -171,8 +175,8 @@ static struct value *either(struct pp_compiler *c, const struct pp_call *call) {
 
 static struct value *at(struct pp_compiler *c, const struct pp_call *call) {
     struct value *end = value_int(c->arena, is_named(call, "last") ? -1 : 0);
-    struct value keys = {VALUE_LIST, .list = {call->len > 1 ? call->args + 1 : &end,
-                                              call->len > 1 ? call->len - 1 : 1}};
+    struct value keys = {VALUE_LIST, .list = {.items = call->len > 1 ? call->args + 1 : &end,
+                                              .len = call->len > 1 ? call->len - 1 : 1}};
     return pp_access(c, call->args[0], &keys);
 }
 
@@ -209,7 +213,7 @@ static struct value *map(struct pp_compiler *c, const struct pp_call *call) {
     for (size_t i = 0; i < items->list.len && (result = visit(c, call, items->list.items[i], i));
          i++)
         value_append(results, result);
-    return call->name[1] == 'e' ? call->args[0] : results;
+    return is_named(call, "each") || is_named(call, "each_with_index") ? call->args[0] : results;
 }
 
 /* Also `reject`. */
@@ -261,7 +265,7 @@ static struct value *with_pattern(struct pp_compiler *c, const struct pp_call *c
         args[1] = pp_take_text(c, mark);
     }
     const char *name = is_named(call, "split") ? "split" : "regsubst";
-    if (name[0] == 's' && value_is_text(call->args[1], " ")) {
+    if (is_named(call, "split") && value_is_text(call->args[1], " ")) {
         args[0] = value_str(c->arena, str_trim(args[0]->str));
         args[1] = value_text(c->arena, "\\s+");
     }
@@ -270,6 +274,7 @@ static struct value *with_pattern(struct pp_compiler *c, const struct pp_call *c
 
 const struct pp_function pp_erb_functions[] = {
     {".@", variable, "s"},
+    {".has_variable?", has_variable, "s"},
     {".local", local, "s"},
     {".=", local, "s."},
     {".to_s", to_s, "."},

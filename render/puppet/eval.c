@@ -30,7 +30,7 @@ static struct value *qualified_variable(struct pp_compiler *c, struct str name, 
     struct str owner = str_slice(name, 0, (size_t)(last - name.data) - 1);
     struct str own = str_slice(name, owner.len + 2, name.len);
     if (!owner.len)
-        return value_find_str(c->top->variables, own);
+        return value_find_str(c->top->variables, own) ?: pp_fact(c, own);
     const struct pp_resource *class = pp_find_resource(c, "class", pp_plain_name(c, owner));
     struct value *value = NULL;
     for (const struct pp_scope *scope = class ? class->scope : NULL;
@@ -51,7 +51,7 @@ struct value *pp_variable(struct pp_compiler *c, struct str name) {
     struct value *value = NULL;
     for (const struct pp_scope *scope = c->scope; !value && scope; scope = scope->parent)
         value = value_find_str(scope->variables, name);
-    return value;
+    return value ?: pp_fact(c, name);
 }
 
 static struct value *read_variable(struct pp_compiler *c, struct str name) {
@@ -182,7 +182,10 @@ static struct value *splat(struct pp_compiler *c, struct value *value) {
 
 /* A template's output gathers on the stack of text, where each expression leaves it as it was. */
 static struct value *render(struct pp_compiler *c, const struct pp_node *node) {
-    pp_add_text(c, pp_eval(c, node->parts[0]), false);
+    const struct value *value = pp_eval(c, node->parts[0]),
+                       *secret = pp_object(value, &pp_sensitive_kind);
+    c->rendered_secret |= secret != NULL;
+    pp_add_text(c, secret ?: value, false);
     return c->undef;
 }
 

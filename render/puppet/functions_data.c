@@ -30,7 +30,7 @@ static struct value *keys(struct pp_compiler *c, const struct pp_call *call) {
     struct value *list = value_list(c->arena);
     for (size_t i = 0; i < call->args[0]->map.len; i++) {
         struct value_entry entry = call->args[0]->map.entries[i];
-        value_append(list, call->name[0] == 'k' ? entry.key : entry.value);
+        value_append(list, pp_calls(call, "keys") ? entry.key : entry.value);
     }
     return list;
 }
@@ -99,10 +99,55 @@ static struct value *sort(struct pp_compiler *c, const struct pp_call *call) {
     return pp_sorted(c, call->args[0]);
 }
 
-/* Also `max`. */
+/* Also `max`. Strings that all spell numbers are compared as those. */
 static struct value *min(struct pp_compiler *c, const struct pp_call *call) {
-    const struct value *all = pp_sorted(c, pp_flat_arguments(c, call, 0));
-    return all->list.len ? all->list.items[call->name[1] == 'i' ? 0 : all->list.len - 1] : NULL;
+    struct value *all = pp_flat_arguments(c, call, 0), *pairs = value_list(c->arena);
+    bool are_numbers = true;
+    for (size_t i = 0; i < all->list.len; i++)
+        are_numbers &= pp_as_number(c, all->list.items[i]) != NULL;
+    for (size_t i = 0; i < all->list.len; i++) {
+        struct value *item = all->list.items[i], *pair = value_list(c->arena);
+        value_append(pair, are_numbers ? pp_as_number(c, item) : item);
+        value_append(pair, item);
+        value_append(pairs, pair);
+    }
+    pairs = pp_sorted(c, pairs);
+    size_t index = pp_calls(call, "min") ? 0 : pairs->list.len - 1;
+    return pairs->list.len ? pairs->list.items[index]->list.items[1] : NULL;
+}
+
+static struct value *delete_at(struct pp_compiler *c, const struct pp_call *call) {
+    const struct value *all = call->args[0], *number = pp_as_number(c, call->args[1]);
+    struct value *kept = value_list(c->arena);
+    if (!value_is(number, VALUE_INT) || number->integer < 0)
+        pp_abort(c, "delete_at takes an index from 0");
+    for (size_t i = 0; i < all->list.len; i++)
+        if (i != (uint64_t)number->integer)
+            value_append(kept, all->list.items[i]);
+    return kept;
+}
+
+/* Without an item to look for, it counts those that are neither undef nor empty. */
+static struct value *count_items(struct pp_compiler *c, const struct pp_call *call) {
+    int64_t found = 0;
+    for (size_t i = 0; i < call->args[0]->list.len; i++) {
+        const struct value *item = call->args[0]->list.items[i];
+        found += call->len > 1 ? value_equal(item, call->args[1])
+                               : !pp_is_undef(item) && !value_is_text(item, "");
+    }
+    return value_int(c->arena, found);
+}
+
+static struct value *range(struct pp_compiler *c, const struct pp_call *call) {
+    struct value *list = value_list(c->arena);
+    int64_t step = call->len > 2 ? call->args[2]->integer : 1;
+    for (int64_t n = call->args[0]->integer; n <= call->args[1]->integer;) {
+        pp_spend(c, 1);
+        value_append(list, value_int(c->arena, n));
+        if (step < 1 || __builtin_add_overflow(n, step, &n))
+            pp_abort(c, "range takes a step from 1, and numbers that fit in 64 bits");
+    }
+    return list;
 }
 
 static struct value *reverse(struct pp_compiler *c, const struct pp_call *call) {
@@ -151,7 +196,7 @@ static struct value *merge(struct pp_compiler *c, const struct pp_call *call) {
         if (pp_is_undef(call->args[i]) || value_is_text(call->args[i], ""))
             continue;
         pp_check_type(c, pp_type_named(c, STR("Hash")), call->args[i], "what is to be merged");
-        if (call->name[0] == 'd')
+        if (pp_calls(call, "deep_merge"))
             merge_deep(all, value_copy(c->arena, call->args[i]), false);
         else
             merge_shallow(all, call->args[i]);
@@ -165,7 +210,7 @@ static struct value *prefix(struct pp_compiler *c, const struct pp_call *call) {
     for (size_t i = 0; i < call->args[0]->list.len; i++) {
         const char *item = pp_text(c, call->args[0]->list.items[i]).data,
                    *added = call->args[1]->str.data;
-        bool is_before = call->name[0] == 'p';
+        bool is_before = pp_calls(call, "prefix");
         value_append(list, value_printf(c->arena, "%s%s", is_before ? added : item,
                                         is_before ? item : added));
     }
@@ -206,7 +251,8 @@ static struct value *pick(struct pp_compiler *c, const struct pp_call *call) {
 static struct value *dig(struct pp_compiler *c, const struct pp_call *call) {
     struct value *value = call->args[0];
     for (size_t i = 1; i < call->len && !pp_is_undef(value); i++)
-        value = pp_access(c, value, &(struct value){VALUE_LIST, .list = {&call->args[i], 1}});
+        value = pp_access(c, value,
+                          &(struct value){VALUE_LIST, .list = {.items = &call->args[i], .len = 1}});
     return value;
 }
 
@@ -214,8 +260,8 @@ static struct value *or_default(const struct pp_call *call, size_t index, struct
     return pp_is_undef(found) && index < call->len ? call->args[index] : found;
 }
 
-static struct value *get(struct pp_compiler *c UNUSED, const struct pp_call *call) {
-    return or_default(call, 2, pp_follow(call->args[0], call->args[1]->str));
+static struct value *get(struct pp_compiler *c, const struct pp_call *call) {
+    return or_default(call, 2, pp_follow(c, call->args[0], call->args[1]->str));
 }
 
 static struct value *getvar(struct pp_compiler *c, const struct pp_call *call) {
@@ -223,14 +269,16 @@ static struct value *getvar(struct pp_compiler *c, const struct pp_call *call) {
 }
 
 static struct value *fact(struct pp_compiler *c, const struct pp_call *call) {
-    return pp_follow(c->request->facts, call->args[0]->str);
+    return pp_follow(c, c->request->facts, call->args[0]->str);
 }
 
 const struct pp_function pp_data_functions[] = {
     {"any2array", any2array, "."},
     {"concat", concat, "a.*"},
+    {"count", count_items, "a?."},
     {"deep_merge", merge, ".*"},
     {"delete", without, ".."},
+    {"delete_at", delete_at, "a."},
     {"delete_undef_values", delete_undef_values, "."},
     {"difference", without, "aa"},
     {"dig", dig, ".*"},
@@ -251,6 +299,7 @@ const struct pp_function pp_data_functions[] = {
     {"pick", pick, ".*"},
     {"pick_default", pick, ".*"},
     {"prefix", prefix, "as"},
+    {"range", range, "ii?i"},
     {"reverse", reverse, "a"},
     {"size", length, "."},
     {"sort", sort, "a"},

@@ -104,7 +104,7 @@ static struct value *lest(struct pp_compiler *c, const struct pp_call *call) {
 }
 
 static struct value *leave(struct pp_compiler *c, const struct pp_call *call) {
-    c->leaving = call->name[0] == 'n' ? PP_NEXT : call->name[0] == 'b' ? PP_BREAK : PP_RETURN;
+    c->leaving = pp_calls(call, "next") ? PP_NEXT : pp_calls(call, "break") ? PP_BREAK : PP_RETURN;
     return c->left_with = call->len ? call->args[0] : c->undef;
 }
 

@@ -4,7 +4,7 @@
 
 static bool read_named(struct pp_compiler *c, const char *name, const char *folder,
                        const char **path, struct str *text) {
-    *path = name[0] == '/' ? name : pp_module_file(c, name, folder);
+    *path = pp_module_file(c, name, folder);
     return *path && pp_read_file(c, *path, text);
 }
 
@@ -50,7 +50,7 @@ static bool declares(const struct pp_node *parameters, struct str name) {
     return false;
 }
 
-/* What a template prints gathers on the stack of text. */
+/* What a template prints gathers on the stack of text. With a secret in it, it is one. */
 static struct value *render(struct pp_compiler *c, const struct pp_node *template,
                             const struct pp_call *call, struct pp_scope *parent) {
     const struct pp_node *parameters = template->parts[0];
@@ -66,8 +66,13 @@ static struct value *render(struct pp_compiler *c, const struct pp_node *templat
     if (parameters)
         pp_bind_named(c, scope, parameters, given, template->file);
     size_t mark = c->text.len;
+    bool outer_secret = c->rendered_secret;
+    c->rendered_secret = false;
     pp_eval_body(c, scope, template->parts[1]);
-    return pp_take_text(c, mark);
+    struct value *text = pp_take_text(c, mark);
+    text = c->rendered_secret ? value_object(c->arena, &pp_sensitive_kind, text) : text;
+    c->rendered_secret = outer_secret;
+    return text;
 }
 
 static struct value *epp(struct pp_compiler *c, const struct pp_call *call) {
@@ -86,7 +91,7 @@ static struct value *erb(struct pp_compiler *c, const struct pp_call *call) {
     size_t mark = c->text.len;
     for (size_t i = 0; i < call->len; i++)
         pp_eval_body(c, pp_scope_inside(c, c->scope),
-                     call->name[0] == 'i'
+                     pp_calls(call, "inline_template")
                          ? parse(c, erb_parse, call->args[i]->str, "the inline template")
                          : load(c, erb_parse, call->args[i]->str.data, ".erb"));
     return pp_take_text(c, mark);

@@ -14,24 +14,21 @@ enum {
     MAX_WIDTH = 100000
 };
 
-static bool is_named(const struct pp_call *call, const char *name) {
-    return strcmp(call->name, name) == 0;
-}
-
 static struct value *recast_text(struct pp_compiler *c, const struct pp_call *call,
                                  struct str text) {
     struct str inner = str_trim(text);
     size_t start = inner.len ? (size_t)(inner.data - text.data) : text.len;
-    if (is_named(call, "strip") || is_named(call, "lstrip") || is_named(call, "rstrip"))
-        return value_str(c->arena, str_slice(text, call->name[0] == 'r' && inner.len ? 0 : start,
-                                             call->name[0] == 'l' ? text.len : start + inner.len));
-    if (is_named(call, "chomp")) {
+    if (pp_calls(call, "strip") || pp_calls(call, "lstrip") || pp_calls(call, "rstrip"))
+        return value_str(c->arena,
+                         str_slice(text, pp_calls(call, "rstrip") && inner.len ? 0 : start,
+                                   pp_calls(call, "lstrip") ? text.len : start + inner.len));
+    if (pp_calls(call, "chomp")) {
         text.len -= str_ends_with(text, STR("\n"));
         return value_str(c->arena, str_slice(text, 0, text.len - str_ends_with(text, STR("\r"))));
     }
     size_t mark = c->text.len;
     for (size_t i = 0; i < text.len; i++) {
-        bool is_upper = is_named(call, "upcase") || (is_named(call, "capitalize") && i == 0);
+        bool is_upper = pp_calls(call, "upcase") || (pp_calls(call, "capitalize") && i == 0);
         buf_add_char(&c->text, (char)(is_upper ? toupper : tolower)((unsigned char)text.data[i]));
     }
     return pp_take_text(c, mark);
@@ -82,7 +79,7 @@ static bool next_match(struct pp_compiler *c, const struct pp_regex *regex, stru
     return found;
 }
 
-/* Empty pieces at the end are dropped, as in Ruby. */
+/* As in Ruby, groups are kept, and empty pieces at the end are dropped. */
 static struct value *split(struct pp_compiler *c, const struct pp_call *call) {
     const struct pp_regex *regex = regex_of(c, call->args[1], "");
     struct value *pieces = value_list(c->arena);
@@ -92,6 +89,9 @@ static struct value *split(struct pp_compiler *c, const struct pp_call *call) {
         bool found = next_match(c, regex, text, &cursor, &match);
         if (match.len || match.data > from)
             value_append(pieces, value_str(c->arena, str_bytes(from, (size_t)(match.data - from))));
+        for (size_t i = 1; found && i <= regex_group_count(regex->compiled); i++)
+            if (regex_group(regex->compiled, i).data)
+                value_append(pieces, value_str(c->arena, regex_group(regex->compiled, i)));
         from = found ? match.data + match.len : NULL;
     }
     while (pieces->list.len && !pieces->list.items[pieces->list.len - 1]->str.len)
@@ -211,7 +211,7 @@ static struct value *start_with(struct pp_compiler *c, const struct pp_call *cal
     const struct value *all = pp_flatten(c, call->args[1]);
     bool any = false;
     for (size_t i = 0; i < all->list.len; i++)
-        any |= (call->name[0] == 's' ? str_starts_with : str_ends_with)(
+        any |= (pp_calls(call, "start_with") ? str_starts_with : str_ends_with)(
             call->args[0]->str, pp_text(c, all->list.items[i]));
     return value_bool(c->arena, any);
 }
@@ -219,26 +219,47 @@ static struct value *start_with(struct pp_compiler *c, const struct pp_call *cal
 /* Also dirname. */
 static struct value *path_part(struct pp_compiler *c, const struct pp_call *call) {
     char *path = arena_printf(c->arena, "%s", call->args[0]->str.data);
-    struct str part = str_of(call->name[0] == 'b' ? basename(path) : dirname(path));
+    struct str part = str_of(pp_calls(call, "basename") ? basename(path) : dirname(path));
     if (call->len > 1 && part.len > call->args[1]->str.len &&
         str_ends_with(part, call->args[1]->str))
         part.len -= call->args[1]->str.len;
     return value_str(c->arena, part);
 }
 
-/* Also shell_escape and shell_join. The shell reads each word back as it was. */
+static bool is_plain(char byte, const char *marks) {
+    return isalnum((unsigned char)byte) || (byte && strchr(marks, byte));
+}
+
+/* Quoted as Puppet does, since the text ends up in files. */
+static void add_quoted_word(struct buf *out, struct str word) {
+    static const char special[] = "!\"`$\\";
+    bool needs_quotes = !word.len;
+    for (size_t i = 0; i < word.len; i++)
+        needs_quotes |= !is_plain(word.data[i], "@%_+=:,./-");
+    bool is_single = strpbrk(word.data, special) && !strchr(word.data, '\'');
+    const char *quote = !needs_quotes ? "" : is_single ? "'" : "\"";
+    buf_add_text(out, quote);
+    for (const char *at = word.data; *at; at++)
+        buf_printf(out, !is_single && strchr(special, *at) ? "\\%c" : "%c", *at);
+    buf_add_text(out, quote);
+}
+
+static void add_escaped_word(struct buf *out, struct str word) {
+    buf_add_text(out, word.len ? "" : "''");
+    for (const char *at = word.data; *at; at++) {
+        bool is_bare = is_plain(*at, "_-.,:+/@") || (*at & 0xc0) == 0x80;
+        buf_printf(out, *at == '\n' ? "'%c'" : is_bare ? "%c" : "\\%c", *at);
+    }
+}
+
+/* Also shell_escape and shell_join. */
 static struct value *shellquote(struct pp_compiler *c, const struct pp_call *call) {
     const struct value *words = pp_flat_arguments(c, call, 0);
     size_t mark = c->text.len;
     for (size_t i = 0; i < words->list.len; i++) {
         struct str word = pp_text(c, words->list.items[i]);
-        bool is_plain = word.len;
-        for (size_t j = 0; j < word.len; j++)
-            is_plain &= isalnum((unsigned char)word.data[j]) || strchr("@%_+=:,./-", word.data[j]);
-        buf_printf(&c->text, "%s%s", i ? " " : "", is_plain ? "" : "'");
-        for (size_t j = 0; j < word.len; j++)
-            buf_add(&c->text, word.data[j] == '\'' ? STR("'\\''") : str_slice(word, j, j + 1));
-        buf_add_text(&c->text, is_plain ? "" : "'");
+        buf_add_text(&c->text, i ? " " : "");
+        (pp_calls(call, "shellquote") ? add_quoted_word : add_escaped_word)(&c->text, word);
     }
     return pp_take_text(c, mark);
 }
@@ -254,7 +275,7 @@ static struct value *digest(struct pp_compiler *c, const struct pp_call *call) {
 
 /* Also to_json_pretty. */
 static struct value *to_json(struct pp_compiler *c, const struct pp_call *call) {
-    bool is_pretty = !is_named(call, "to_json");
+    bool is_pretty = !pp_calls(call, "to_json");
     size_t mark = c->text.len;
     json_add(&c->text, call->args[0], &(struct json_style){is_pretty, 2, .compact = !is_pretty});
     buf_add_text(&c->text, is_pretty ? "\n" : "");

@@ -84,7 +84,7 @@ static struct value *convert(struct pp_compiler *c, const char *type, struct val
     if (strcmp(type, "Integer") == 0)
         return number ? value_int(c->arena, pp_whole(c, number)) : NULL;
     if (strcmp(type, "Float") == 0 || strcmp(type, "Numeric") == 0)
-        return number && type[0] == 'F'
+        return number && strcmp(type, "Float") == 0
                    ? pp_operate(c, PP_OP_TIMES, number, value_float(c->arena, 1))
                    : number;
     if (strcmp(type, "Array") == 0 && value->type != VALUE_LIST &&

@@ -2,9 +2,8 @@
 #include "render/puppet/compiler.h"
 
 #include "base/merge.h"
+#include "base/tree_path.h"
 #include "conf/yaml.h"
-
-#include <glob.h>
 
 static struct value *interpolate(struct pp_compiler *c, struct value *value, bool may_look_up);
 
@@ -38,21 +37,22 @@ static struct str next_segment(struct str *rest) {
     return segment;
 }
 
-struct value *pp_follow(struct value *value, struct str path) {
+struct value *pp_follow(struct pp_compiler *c, struct value *value, struct str path) {
     while (value && path.len) {
         struct str segment = next_segment(&path);
         int64_t index;
         if (value->type == VALUE_LIST && str_to_int(segment, &index))
             value = (uint64_t)index < value->list.len ? value->list.items[index] : NULL;
         else
-            value = value_find_str(value, segment);
+            value =
+                value == c->request->facts ? pp_fact(c, segment) : value_find_str(value, segment);
     }
     return value;
 }
 
 struct value *pp_dotted_variable(struct pp_compiler *c, struct str path) {
     struct value *root = pp_variable(c, next_segment(&path));
-    return pp_follow(root, path);
+    return pp_follow(c, root, path);
 }
 
 /* The inside of one %{...}. */
@@ -130,45 +130,38 @@ static size_t count_of(struct str text, const char *needle) {
     return count;
 }
 
-static void free_matches(void *matches) {
-    globfree(matches);
+/* A node chooses its own facts, so one must not climb out of a folder, or widen a glob. NULL if it
+ * would. */
+static const char *fill_path(struct pp_compiler *c, struct str written) {
+    static const char *const guarded[] = {"..", "*", "?", "["};
+    struct str path = interpolate_text(c, written, false)->str;
+    for (size_t i = 0; i < COUNT_OF(guarded); i++)
+        if (count_of(path, guarded[i]) > count_of(written, guarded[i]))
+            return NULL;
+    return strlen(path.data) == path.len ? path.data : NULL;
 }
 
-/* A node chooses its own facts, so one must not lead to a file in another folder, or widen a glob.
- */
-static void add_pattern(struct pp_compiler *c, const struct level *level, const char *folder,
-                        struct str written, bool is_glob) {
-    struct str name = interpolate_text(c, written, false)->str;
-    static const char *const guarded[] = {"..", "*", "?", "["};
-    for (size_t i = 0; i < COUNT_OF(guarded); i++)
-        if (count_of(name, guarded[i]) > count_of(written, guarded[i]))
-            return;
-    const char *path = str_starts_with(written, STR("/"))
-                           ? name.data
-                           : arena_printf(c->arena, "%s/%s", folder, name.data);
-    glob_t *matches = arena_alloc(c->arena, sizeof *matches);
-    if (!is_glob)
+static void add_pattern(struct pp_compiler *c, const struct level *level, struct str written,
+                        bool is_glob) {
+    const struct value *datadir = setting(level, "datadir");
+    const char *folder = tree_join(c->arena, tree_dirname(c->arena, level->config),
+                                   datadir ? pp_text(c, datadir).data : "data");
+    const char *path = fill_path(c, str_of(tree_join(c->arena, folder, written.data)));
+    const struct value *matches = path && is_glob ? pp_glob(c, path) : NULL;
+    if (path && !is_glob)
         add_source(c, level, path);
-    else if (glob(path, 0, NULL, matches) == 0)
-        arena_defer(c->arena, free_matches, matches);
-    for (size_t i = 0; i < matches->gl_pathc; i++)
-        add_source(c, level, matches->gl_pathv[i]);
+    for (size_t i = 0; matches && i < matches->list.len; i++)
+        add_source(c, level, matches->list.items[i]->str.data);
 }
 
 static void add_level(struct pp_compiler *c, const struct level *level) {
     static const char *const kinds[] = {"path", "paths", "glob", "globs"};
-    struct value *datadir = setting(level, "datadir");
-    const char *folder = datadir ? pp_text(c, interpolate(c, datadir, false)).data : "data";
-    const char *slash = strrchr(level->config, '/');
-    if (folder[0] != '/' && slash)
-        folder =
-            arena_printf(c->arena, "%.*s/%s", (int)(slash - level->config), level->config, folder);
     bool has_any = false;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct value *given = value_get(level->own, kinds[i]);
         const struct value *patterns = given ? pp_flatten(c, given) : NULL;
         for (size_t j = 0; patterns && j < patterns->list.len; j++)
-            add_pattern(c, level, folder, pp_text(c, patterns->list.items[j]), kinds[i][0] == 'g');
+            add_pattern(c, level, pp_text(c, patterns->list.items[j]), strstr(kinds[i], "glob"));
         has_any |= given != NULL;
     }
     if (!has_any)
@@ -196,7 +189,7 @@ static struct value *sources_for(struct pp_compiler *c, struct str key) {
     ptrdiff_t colons = str_find(key, STR("::"));
     add_layer(c, c->request->hiera_config, sources);
     add_layer(c, c->request->environment_hiera_config, sources);
-    if (colons > 0)
+    if (colons > 0 && !memchr(key.data, '/', (size_t)colons))
         add_layer(c,
                   pp_module_file(c, arena_str(c->arena, str_slice(key, 0, (size_t)colons)).data,
                                  "hiera.yaml"),
@@ -255,12 +248,12 @@ struct value *pp_lookup(struct pp_compiler *c, struct str path, const struct val
     struct value *found = NULL;
     if ((c->depth += PUPPET_MAX_DEPTH / 50) > PUPPET_MAX_DEPTH)
         pp_abort(c, "the data for %.*s leads back to itself", STR_ARG(key));
-    for (size_t i = 0; i < sources->list.len && !(found && strategy[0] == 'f'); i++) {
+    for (size_t i = 0; i < sources->list.len && !(found && strcmp(strategy, "first") == 0); i++) {
         struct value *own = value_find_str(sources->list.items[i], key);
         found = own ? merged(c, strategy, found, interpolate(c, own, true)) : found;
     }
     c->depth -= PUPPET_MAX_DEPTH / 50;
-    found = pp_follow(found, path);
+    found = pp_follow(c, found, path);
     if (!found || !value_get(options, "convert_to"))
         return found;
     if (!value_is_text(value_get(options, "convert_to"), "Sensitive"))

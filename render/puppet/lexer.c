@@ -215,7 +215,8 @@ static void skip_comment_tag(struct pp_parser *parser) {
 static void open_tag(struct pp_parser *parser, struct buf *text) {
     struct pp_cursor *at = &parser->at;
     bool trims = opens_with(at->rest, "<%-"), is_comment = opens_with(at->rest, "<%#");
-    while ((trims || is_comment) && text->len && isblank((unsigned char)text->data[text->len - 1]))
+    while ((trims || opens_with(at->rest, "<%#-")) && text->len &&
+           isblank((unsigned char)text->data[text->len - 1]))
         text->len--;
     pp_skip(parser, 2 + trims);
     at->mode = PP_IN_CODE_TAG;

@@ -17,6 +17,19 @@ bool pp_read_file(struct pp_compiler *c, const char *path, struct str *text) {
     return status == 0;
 }
 
+static void free_matches(void *matches) {
+    globfree(matches);
+}
+
+const struct value *pp_glob(struct pp_compiler *c, const char *pattern) {
+    struct value *paths = value_list(c->arena);
+    CLEANUP(free_matches) glob_t matches = {0};
+    if (glob(pattern, 0, NULL, &matches) == 0)
+        for (size_t i = 0; i < matches.gl_pathc; i++)
+            value_append(paths, value_text(c->arena, matches.gl_pathv[i]));
+    return paths;
+}
+
 /* A name may come from a fact, and so from the node: it must not lead out of the module path. */
 static bool is_name(const char *name) {
     return *name && *name != ':' && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_:")];
@@ -40,7 +53,9 @@ const char *pp_module_file(struct pp_compiler *c, const char *reference, const c
     size_t len = strcspn(reference, "/");
     const char *module = module_folder(c, arena_str(c->arena, str_bytes(reference, len)).data);
     if (strstr(reference, "/../") || str_ends_with(str_of(reference), STR("/..")))
-        pp_abort(c, "%s climbs out of its module", reference);
+        pp_abort(c, "%s climbs out of its folder", reference);
+    if (reference[0] == '/')
+        return reference;
     return module ? arena_printf(c->arena, "%s/%s%s", module, folder, reference + len) : NULL;
 }
 
@@ -135,12 +150,9 @@ struct pp_definition *pp_find_definition(struct pp_compiler *c, enum pp_kind kin
 bool pp_has_ruby(struct pp_compiler *c, const char *folder, const char *name) {
     const struct value *folders = c->request->module_path;
     bool found = false;
-    for (size_t i = 0; is_name(name) && !found && i < folders->list.len; i++) {
-        glob_t matches;
-        found = glob(arena_printf(c->arena, "%s/*/lib/puppet/%s/%s.rb",
-                                  folders->list.items[i]->str.data, folder, as_path(c, name)),
-                     GLOB_NOSORT, NULL, &matches) == 0;
-        globfree(&matches);
-    }
+    for (size_t i = 0; is_name(name) && !found && i < folders->list.len; i++)
+        found = pp_glob(c, arena_printf(c->arena, "%s/*/lib/puppet/%s/%s.rb",
+                                        folders->list.items[i]->str.data, folder, as_path(c, name)))
+                    ->list.len;
     return found;
 }

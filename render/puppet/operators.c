@@ -259,6 +259,8 @@ static struct value *in_hash(struct pp_compiler *c, const struct value *hash,
 }
 
 struct value *pp_access(struct pp_compiler *c, struct value *subject, struct value *keys) {
+    if (subject == c->request->facts && keys->list.len == 1)
+        return pp_fact(c, pp_text(c, keys->list.items[0])) ?: c->undef;
     if (!keys->list.len)
         pp_abort(c, "these brackets need a key inside them");
     if (subject->type == VALUE_MAP)

@@ -2,6 +2,7 @@
 #include "render/puppet/order.h"
 
 #include "base/repr.h"
+#include "base/tree_path.h"
 
 #include <ctype.h>
 
@@ -32,11 +33,8 @@ const char *puppet_name_of(const struct puppet_step *step, const char *parameter
 const char *puppet_path_of(struct arena *arena, const struct puppet_step *step) {
     if (step->is_border || (strcmp(step->type, "file") != 0 && strcmp(step->type, "concat") != 0))
         return NULL;
-    struct str path =
-        str_of(value_get_text(step->parameters, "path", puppet_name_of(step, "name")));
-    while (path.len > 1 && str_ends_with(path, STR("/")))
-        path.len--;
-    return arena_str(arena, path).data;
+    return tree_normalize(arena,
+                          value_get_text(step->parameters, "path", puppet_name_of(step, "name")));
 }
 
 static size_t end_of(const struct graph *graph, size_t index) {
@@ -70,7 +68,8 @@ static void read_step(struct graph *graph, const struct value *entry, size_t ind
                                  value_get(entry, "parameters"),
                                  value_list(graph->arena),
                                  .is_border = value_truthy(value_get(entry, "is_container"))};
-    step->noop = value_truthy(value_get(step->parameters, "noop"));
+    const struct value *noop = value_get(step->parameters, "noop");
+    step->noop = value_truthy(noop) && !value_is_text(noop, "false");
     const char *path = puppet_path_of(graph->arena, step);
     add_name(graph, step->type, step->title, index);
     add_name(graph, path ? "file" : step->type, path ?: puppet_name_of(step, "name"), index);
@@ -118,8 +117,8 @@ static bool wait_for(struct graph *graph, size_t index, const char *type,
     int64_t found = name ? find(graph, type, name) : -1;
     if (found < 0 || (size_t)found == index)
         return false;
-    bool is_reversed =
-        type[0] == 'g' && is_absent(&graph->steps[found]) && is_absent(&graph->steps[index]);
+    bool is_reversed = strcmp(type, "group") == 0 && is_absent(&graph->steps[found]) &&
+                       is_absent(&graph->steps[index]);
     size_t first = is_reversed ? index : (size_t)found, then = is_reversed ? (size_t)found : index;
     if (!value_find(graph->related, pair_of(graph, then, first)))
         connect(graph, 2 * first, 2 * then, false);

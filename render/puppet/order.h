@@ -20,5 +20,5 @@ int puppet_lay_out(struct plan *plan, const struct value *catalog, struct error 
 const struct puppet_step *puppet_step_of(const struct value *arguments);
 /* The text of a parameter, else the title. */
 const char *puppet_name_of(const struct puppet_step *step, const char *parameter);
-/* The path that a file or a concat manages, without a slash at its end. Else NULL. */
+/* The path that a file or a concat manages, in its plainest spelling. Else NULL. */
 const char *puppet_path_of(struct arena *arena, const struct puppet_step *step);

@@ -2,10 +2,11 @@
 #include "render/puppet/compiler.h"
 
 #include "base/merge.h"
+#include "base/tree_path.h"
 
 #include <ctype.h>
 
-#define METAPARAMETERS "alias audit before loglevel name noop notify require schedule subscribe tag"
+#define METAPARAMETERS "alias audit before loglevel name noop notify require subscribe tag"
 
 const struct puppet_native *pp_find_native(const struct pp_compiler *c, const char *type) {
     for (const struct puppet_native *native = c->request->natives; native->name; native++)
@@ -23,12 +24,10 @@ const char *pp_label(struct pp_compiler *c, const char *type, const char *title)
     return label;
 }
 
-/* A file is the same with or without a slash at its end. */
+/* A file is the same however its path is spelt. */
 static struct value *key_of(struct pp_compiler *c, const char *type, const char *title) {
-    size_t len = strlen(title);
-    while (len > 1 && title[len - 1] == '/' && strcmp(type, "file") == 0)
-        len--;
-    return value_printf(c->arena, "%s[%.*s", type, (int)len, title);
+    bool is_path = title[0] == '/' && strcmp(type, "file") == 0;
+    return value_printf(c->arena, "%s[%s", type, is_path ? tree_normalize(c->arena, title) : title);
 }
 
 struct pp_resource *pp_find_resource(struct pp_compiler *c, const char *type, const char *title) {
@@ -58,11 +57,16 @@ void pp_add_tags(struct pp_compiler *c, struct pp_resource *resource, struct val
     }
 }
 
-static bool has_word(const char *words, struct str word) {
+bool pp_has_word(const char *words, struct str word) {
     for (struct str rest = str_of(words), each; str_next_field(&rest, ' ', &each);)
         if (str_equal(each, word))
             return true;
     return false;
+}
+
+bool puppet_takes(const struct puppet_native *native, struct str parameter) {
+    return pp_has_word(METAPARAMETERS, parameter) ||
+           (native && pp_has_word(native->parameters, parameter));
 }
 
 static bool takes(const struct pp_compiler *c, const struct pp_resource *resource,
@@ -72,7 +76,7 @@ static bool takes(const struct pp_compiler *c, const struct pp_resource *resourc
     for (size_t i = 0; own && i < own->len; i++)
         if (str_equal(own->parts[i]->text, name))
             return true;
-    return has_word(METAPARAMETERS, name) || (native && has_word(native->parameters, name));
+    return puppet_takes(native, name);
 }
 
 void pp_set_parameter(struct pp_compiler *c, struct pp_resource *resource, struct value *name,
@@ -156,6 +160,11 @@ static void evaluate(struct pp_compiler *c, struct pp_resource *resource, struct
                  *name = value_get(resource->parameters, "name");
     scope->declarer = base ?: scope->declarer;
     resource->scope = scope;
+    for (size_t i = 0; i < resource->parameters->map.len; i++) {
+        struct value_entry given = resource->parameters->map.entries[i];
+        if (pp_has_word(METAPARAMETERS, pp_text(c, given.key)))
+            value_put(scope->variables, given.key, given.value);
+    }
     value_set(scope->variables, "title", title);
     value_set(scope->variables, "name", pp_is_undef(name) ? title : name);
     value_set_text(scope->variables, "module_name", definition->module);

@@ -22,6 +22,7 @@ static const char *outcome(struct arena *arena, const char *code) {
     CLEANUP(buf_free) struct buf text = {0};
     struct error err;
     value_set_text(request.facts, "trusted", "forged");
+    value_set_text(request.facts, "clientcert", "forged");
     const struct value *catalog = puppet_compile(arena, &request, &err);
     if (!catalog)
         return arena_printf(arena, "%s", err.text);
@@ -109,6 +110,10 @@ static void resources(UNUSED void **state) {
         {"file { '/p': }\nfile { a: path => '/p' }", "-e:2: File[/p] is already declared at -e:1"},
         {"file { a: before => File[b] }",
          "-e:1: a relationship names File[b], which is never declared"},
+        {"file { '/p/q': ; '/p//./q': }", "-e:1: File[/p//./q] is already declared at -e:1"},
+        {"define d { notice($tag, $::clientcert) } d { a: tag => t }", "t web7.example.test"},
+        {"file { a: schedule => daily }",
+         "-e:1: File[a] has no parameter 'schedule' that is supported"},
         {"@@file { a: }", "-e:1: exported resources, such as this @@file, are not supported"},
     };
     check(cases, COUNT_OF(cases));
@@ -126,7 +131,20 @@ static void functions(UNUSED void **state) {
          "0 [a, A] [C, b] {a => {b => 1, c => 2}}"},
         {"notice(Integer('0x10'), String([a]), Boolean(no), Hash([[a, 1]]), Sensitive(x), "
          "shellquote(a, \"b'c\"))",
-         "16 ['a'] false {a => 1} Sensitive [value redacted] a 'b'\\''c'"},
+         "16 ['a'] false {a => 1} Sensitive [value redacted] a \"b'c\""},
+        {"notice(shellquote('$a', \"'$\", ''), shell_join(['a b', '', 'c=']))",
+         "'$a' \"'\\$\" \"\" a\\ b '' c\\="},
+        {"notice(split('a1b', /(\\d)/), max('10', '9'), min(b, a), delete_at([a, b], 0), count([a, "
+         "undef]), range(0, 6, 3))",
+         "[a, 1, b] 10 a [b] 1 [0, 3, 6]"},
+        {"validate_absolute_path(['/a']) validate_re(ab, ['c', '^a']) notice(is_string('1'), "
+         "is_integer('1'), is_hash({}))",
+         "false true true"},
+        {"validate_bool(true, 'true')", "-e:1: a String does not pass validate_bool"},
+        {"$t = inline_epp('<%= $x %>', {x => Sensitive(s)}) notice($t, $t.unwrap, inline_epp(a))",
+         "Sensitive [value redacted] s a"},
+        {"notice(inline_epp('a <%# b %>c <%#- d %>e'))", "a ce"},
+        {"file('/srv/keys/../other')", "-e:1: /srv/keys/../other climbs out of its folder"},
         {"notice('10.0.0.1/8' =~ Stdlib::IP::Address, '10.0.0.256' =~ Stdlib::IP::Address, 'etc' "
          "=~ Stdlib::Absolutepath)",
          "true false false"},
@@ -150,6 +168,7 @@ static void erb(UNUSED void **state) {
         {"<% case @h[\"b\"] when 1, /B/ then %>y<% else %>n<% end %><%= "
          "scope.call_function(\"min\", [2, 1]) %>",
          "y1"},
+        {"<%= has_variable?(\"h\") %> <%= has_variable?(\"i\") %>", "true false"},
         {"\n<% def f %>", "-e:1: the inline template:2: this ERB is more than is supported: 'def'"},
         {"<%= @h.delete(1) %>",
          "-e:1: the inline template:1: this ERB is more than is supported: the method 'delete'"},
