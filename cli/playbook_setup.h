@@ -53,5 +53,5 @@ struct playbook_options {
 /* clang-format on */
 
 /* Reads ansible.cfg, passwords, variables and the inventory, and opens `output`, of which `cli` is
- * set. The project and the run live in the command's arena. */
-struct playbook_run *playbook_setup(struct playbook_output *output, struct project **project);
+ * set. The run, and the project in `*made`, live in the command's arena. */
+struct playbook_run *playbook_setup(struct playbook_output *output, struct project **made);

@@ -166,11 +166,12 @@ static int list_vars_files(struct arena *arena, const struct include_vars_args *
                            const char *folder, int64_t depth, struct value *paths,
                            struct error *err) {
     const struct value *names = path_list(arena, folder, err);
-    for (size_t i = 0; names && i < 2 * names->list.len; i++) {
-        const char *name = names->list.items[i % names->list.len]->str.data;
+    size_t count = names ? names->list.len : 0;
+    for (size_t i = 0; i < 2 * count; i++) {
+        const char *name = names->list.items[i < count ? i : i - count]->str.data;
         const char *path = path_under(arena, folder, name);
         bool is_folder = path_is_folder(path);
-        if (is_folder != (i >= names->list.len) || (is_folder && depth == a->depth))
+        if (is_folder != (i >= count) || (is_folder && depth == a->depth))
             continue;
         int chosen = is_folder ? list_vars_files(arena, a, path, depth + 1, paths, err)
                                : is_chosen(arena, a, name, err);

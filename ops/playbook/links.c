@@ -50,8 +50,10 @@ static void close_link(struct links *links, struct link *link) {
 }
 
 void links_reset(struct links *links) {
-    while (!TAILQ_EMPTY(&links->open))
-        close_link(links, TAILQ_FIRST(&links->open));
+    for (struct link *link = TAILQ_FIRST(&links->open), *next; link; link = next) {
+        next = TAILQ_NEXT(link, in_open);
+        close_link(links, link);
+    }
 }
 
 static void release(void *links) {

@@ -17,8 +17,8 @@ size_t links_capacity(const struct links *links);
 /* Closes every connection. None may be in use. */
 void links_reset(struct links *links);
 
-/* Starts the step's request, and sets `*link`. */
-enum link_outcome links_send(struct links *links, struct step *step, struct link **link,
+/* Starts the step's request, and sets `*sent`. */
+enum link_outcome links_send(struct links *links, struct step *step, struct link **sent,
                              struct error *err);
 size_t links_waits_for(struct link *link, struct pollfd fds[CONNECTION_MAX_FDS]);
 /* As a connection's `advance`. Unless it gives 0, the link is given back. */

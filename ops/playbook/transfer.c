@@ -219,7 +219,9 @@ static struct value *run_copy(struct step *step, UNUSED const void *args, struct
                               struct error *err) {
     if (is_set(step, "remote_src", false))
         return reply ?: step_ask(step, "copy", pick(step, COPY_ARGS, false), err);
-    return step->turn || plan_copy(step, err) == 0 ? deliver(step, reply, err) : NULL;
+    if (step->turn)
+        return deliver(step, reply, err);
+    return plan_copy(step, err) < 0 ? NULL : deliver(step, NULL, err);
 }
 
 static struct value *jinja_options(struct step *step) {

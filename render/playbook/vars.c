@@ -37,7 +37,7 @@ static void add_params(struct vars *vars) {
 
 static void add_roles(struct vars *vars, bool defaults) {
     for (const struct task *node = vars->task; node && node->role; node = node->parent)
-        if (node->role != node->parent->role)
+        if (!node->parent || node->role != node->parent->role)
             add(vars, defaults ? node->role->defaults : node->role->vars, TRUST_RAW);
     const struct play *play = vars->task ? vars->task->play : NULL;
     if (play)
