@@ -110,7 +110,7 @@ static struct value *render_inline(struct vars *vars, struct str source, struct 
         tidy_error(err, shown);
         return NULL;
     }
-    *lone = rendering.captures ? body->left : NULL;
+    *lone = body && rendering.captures ? body->left : NULL;
     return rendering.captures ? rendering.captured : value_str(vars->arena, text);
 }
 
