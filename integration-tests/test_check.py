@@ -453,6 +453,7 @@ def test_manifests(site):
     site.write("pp/m/templates/rich.erb", "{{ plain\n<% def f %>")
     site.write("pp/m/templates/good.epp", "<%= upcase($x) %>")
     site.write("pp/m/examples/init.pp", "not { a manifest")
+    site.write("pp/concat/manifests/init.pp", "define concat { concat_file { a: } }")
     site.write("pp/policy.pp", b"\x8f\xff\x00")
     site.write(
         "pp/m/manifests/init.pp",
@@ -462,6 +463,8 @@ def test_manifests(site):
           file { a: mode => m::magic(), seltype => nothing($facts['shade'], $::shade) }
           @@host { a: } }""",
     )
+    (site.folder / "pp/m").rename(site.folder / "m")
+    (site.folder / "pp/m").symlink_to("../m")
     assert site.check(site.folder / "pp") == {
         "missing": {
             "ERB this ERB is more than is supported: 'def'": ["rich.erb:2"],

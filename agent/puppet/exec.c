@@ -123,7 +123,7 @@ static int execute(struct puppet_turn *turn, const struct value *command) {
     bool logs = puppet_says(turn, "logoutput", "true") ||
                 (failed && !puppet_says(turn, "logoutput", "false"));
     bool is_secret = value_truthy(value_get(turn->step->entry, "sensitive"));
-    if (value_truthy(result.out) && !is_secret && logs)
+    if (result.out && result.out->str.len && !is_secret && logs)
         state_comment(turn->state, "%s", result.out->str.data);
     if (failed)
         return error_set(turn->err, "the command ended with %d", result.retcode);

@@ -165,7 +165,7 @@ static int add_file(struct function_context *ctx, struct value *facts, const cha
         add_assignment(facts, str_trim(line));
     const struct value *documents =
         is_data ? yaml_load_standard(ctx->arena, text, path, err) : NULL;
-    if (value_truthy(documents) && documents->list.items[0]->type == VALUE_MAP)
+    if (documents && documents->list.len && documents->list.items[0]->type == VALUE_MAP)
         merge_shallow(facts, documents->list.items[0]);
     return is_data && !documents ? -1 : 0;
 }

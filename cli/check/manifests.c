@@ -20,6 +20,7 @@ struct survey {
     /* By name: true for what is written in Puppet, and false for Ruby. */
     struct value *types, *functions;
     struct value *ruby_facts;
+    struct value *folders; /* To be read, as the keys of a map, with links resolved. */
     struct value *modules; /* The set of the first parts of the names that are defined. */
 };
 
@@ -183,14 +184,24 @@ static void parse(struct survey *survey, const char *path, struct str text) {
                                 cause + strspn(cause, ": "), NULL});
 }
 
-/* What a module has for its own tests, and the files that it only copies, are not code. */
+static bool is_module(const struct survey *survey, const char *path) {
+    return tree_is_folder(tree_join(survey->arena, path, "manifests"));
+}
+
+/* A module's own tests and the files that it only copies are not run, and `concat` is built in. */
 static bool is_passed_over(const struct survey *survey, const struct tree_entry *entry) {
     static const char *const names[] = {"spec", "examples", "tests", "files", "plans"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(entry->name, names[i]) == 0)
-            return tree_is_folder(
-                tree_join(survey->arena, tree_dirname(survey->arena, entry->path), "manifests"));
-    return entry->name[0] == '.';
+            return is_module(survey, tree_dirname(survey->arena, entry->path));
+    return entry->name[0] == '.' ||
+           (strcmp(entry->name, "concat") == 0 && is_module(survey, entry->path));
+}
+
+/* Debian puts a module on the module path as a link. */
+static void add_folder(struct survey *survey, const char *path) {
+    if (tree_is_folder(path))
+        value_set_bool(survey->folders, tree_resolve(survey->arena, path), true);
 }
 
 static int visit(void *data, const struct tree_entry *entry, struct error *err) {
@@ -198,6 +209,8 @@ static int visit(void *data, const struct tree_entry *entry, struct error *err) 
     CLEANUP(buf_free) struct buf text = {0};
     if (is_passed_over(survey, entry))
         return TREE_SKIP;
+    if (S_ISLNK(entry->status.st_mode) && is_module(survey, entry->path))
+        add_folder(survey, entry->path);
     bool is_ruby = ends_with(entry->name, ".rb"),
          is_fact = is_ruby && strstr(entry->path, "/lib/facter/"),
          is_code = ends_with(entry->name, ".pp") ||
@@ -225,12 +238,13 @@ int check_manifests(struct report *report, const struct value *folders, struct e
                             value_map(arena),
                             value_map(arena),
                             value_map(arena),
+                            value_map(arena),
                             value_map(arena)};
-    for (size_t i = 0; i < folders->list.len; i++) {
-        const char *folder = folders->list.items[i]->str.data;
-        if (tree_is_folder(folder) && tree_walk(folder, visit, &survey, err) < 0)
+    for (size_t i = 0; i < folders->list.len; i++)
+        add_folder(&survey, folders->list.items[i]->str.data);
+    for (size_t i = 0; i < survey.folders->map.len; i++)
+        if (tree_walk(survey.folders->map.entries[i].key->str.data, visit, &survey, err) < 0)
             return -1;
-    }
     for (size_t i = 0; i < survey.trees->list.len; i++)
         judge_tree(&survey, survey.trees->list.items[i]->object.data);
     return 0;

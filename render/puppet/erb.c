@@ -224,6 +224,24 @@ static struct pp_node *conditional(struct pp_parser *parser, const char *keyword
     return node;
 }
 
+/* has_variable?('x'), defined?(@x) and defined? @x. */
+static struct pp_node *variable_test(struct pp_parser *parser, const char *word) {
+    bool has_brackets = take(parser, "(");
+    struct pp_node *name = strcmp(word, "defined?") != 0 ? expression(parser)
+                           : take(parser, "@") ? node_of(parser, PP_STRING, take_word(parser))
+                                               : refuse_next(parser);
+    if (has_brackets)
+        expect(parser, ")");
+    return call_of(parser, "has_variable?", name, NULL);
+}
+
+static struct pp_node *local_use(struct pp_parser *parser, const char *word) {
+    struct pp_node *name = node_of(parser, PP_STRING, local(parser, word));
+    bool assigns = is_next(parser, "=") && !is_next(parser, "==") && !is_next(parser, "=~") &&
+                   take(parser, "=");
+    return call_of(parser, assigns ? "=" : "local", name, assigns ? expression(parser) : NULL);
+}
+
 static struct pp_node *named(struct pp_parser *parser) {
     static const char *const richer[] = {"def",    "require", "begin", "while", "for",   "class",
                                          "return", "puts",    "print", "raise", "lambda"};
@@ -239,8 +257,8 @@ static struct pp_node *named(struct pp_parser *parser) {
         return conditional(parser, word);
     if (!strcmp(word, "next") || !strcmp(word, "break"))
         return pp_add(parser, node_of(parser, PP_CALL, word), NULL);
-    if (!strcmp(word, "has_variable?") && take(parser, "("))
-        return call_of(parser, word, add_items(parser, node_of(parser, PP_BLOCK, ""), ")"), NULL);
+    if (!strcmp(word, "has_variable?") || !strcmp(word, "defined?"))
+        return variable_test(parser, word);
     if (!strcmp(word, "scope"))
         return scope(parser);
     if (!strcmp(word, "Array") && sees(parser, "(") && take(parser, "("))
@@ -250,10 +268,7 @@ static struct pp_node *named(struct pp_parser *parser) {
         return node_of(parser, PP_TYPE, word);
     if (isupper((unsigned char)word[0]) || sees(parser, "("))
         return refuse(parser, arena_printf(parser->arena, "'%s'", word));
-    node = node_of(parser, PP_STRING, local(parser, word));
-    bool assigns = is_next(parser, "=") && !is_next(parser, "==") && !is_next(parser, "=~") &&
-                   take(parser, "=");
-    return call_of(parser, assigns ? "=" : "local", node, assigns ? expression(parser) : NULL);
+    return local_use(parser, word);
 }
 
 static struct pp_node *primary(struct pp_parser *parser) {

@@ -153,12 +153,15 @@ static struct value *report(struct pp_compiler *c, const struct pp_call *call) {
 }
 
 const struct pp_function pp_catalog_functions[] = {
+    {"alert", report, "?.*"},
     {"assert_private", assert_private, "?s"},
     {"contain", include, ".*"},
     {"create_resources", create_resources, "sh?h"},
+    {"crit", report, "?.*"},
     {"debug", report, "?.*"},
     {"defined", defined, ".*"},
     {"deprecation", deprecation, "ss?."},
+    {"emerg", report, "?.*"},
     {"ensure_packages", ensure_packages, ".?h"},
     {"ensure_resource", ensure_resource, "s.?h"},
     {"ensure_resources", ensure_resource, "sh?h"},

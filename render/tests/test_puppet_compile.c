@@ -169,6 +169,7 @@ static void erb(UNUSED void **state) {
          "scope.call_function(\"min\", [2, 1]) %>",
          "y1"},
         {"<%= has_variable?(\"h\") %> <%= has_variable?(\"i\") %>", "true false"},
+        {"<% if defined? @h and !defined?(@i) %>y<% end %>", "y"},
         {"\n<% def f %>", "-e:1: the inline template:2: this ERB is more than is supported: 'def'"},
         {"<%= @h.delete(1) %>",
          "-e:1: the inline template:1: this ERB is more than is supported: the method 'delete'"},
