@@ -90,7 +90,7 @@ static void add_master_parts(struct exchange *exchange) {
 
 struct exchange *exchange_new(struct pump *pump, const struct conf *conf) {
     struct exchange *exchange = xmalloc(sizeof *exchange);
-    *exchange = (struct exchange){.site = {pump, conf, NEVER}};
+    *exchange = (struct exchange){.site = {pump, conf, .lost_at_ms = NEVER}};
     site_review_parents(&exchange->site);
     exchange->asker = asker_new(&exchange->site);
     if (pump->core->subtree)
