@@ -1,11 +1,14 @@
 /* A relay with files and pillar of its own hears anything about them, from above and below: any
- * messages, and questions, answers and cards that are validly sealed and signed. What would be done
- * in a thread or a worker process is done in line, so that a script always runs the same way. */
+ * messages, and questions, answers, cards and events that are validly sealed and signed. What would
+ * be done in a thread or a worker process is done in line, so that a script always runs the same
+ * way. */
+#include "base/file.h"
 #include "base/json.h"
 #include "base/tests/fuzz.h"
 #include "router/background.h"
 #include "router/content/exchange.h"
 #include "router/content/pillar_worker.h"
+#include "router/events/herald.h"
 #include "router/tests/scratch.h"
 #include "router/timer.h"
 #include "topology/tests/rig.h"
@@ -26,6 +29,7 @@ enum action {
     INQUIRE,
     RULING,
     CARD,
+    TELL,
     ACTION_COUNT,
 };
 
@@ -46,6 +50,8 @@ struct scene {
     struct rig *rig;
     struct pump pump;
     struct exchange *exchange;
+    struct herald *herald;
+    struct listener *listener;
     struct peer *links[SELF];
     struct str trust; /* For the ASKs that follow. */
     int64_t serial;
@@ -141,6 +147,30 @@ static void send_card(struct scene *scene, enum who who, struct str grains) {
         peer_send(scene->links[who], (struct message){.type = MESSAGE_CARD, .card = card});
 }
 
+/* Whatever was told, each event can be read. */
+static void on_events(void *data) {
+    struct scene *scene = data;
+    for (struct str packed; listener_next(scene->listener, &packed);)
+        if (!value_get(unpack_value(scene->arena, packed, &(struct error){0}), "tag"))
+            abort();
+}
+
+static void open_bus(struct scene *scene) {
+    struct bus *bus = bus_new(scene->pump.base);
+    struct value *globs = value_list(scene->arena);
+    value_append(globs, value_text(scene->arena, "*"));
+    file_make_folder(conf->cachedir, 0700, &(struct error){0});
+    scene->herald = herald_new(bus, scene->exchange, NULL);
+    scene->listener = bus_listen(bus, globs, on_events, scene);
+}
+
+static void close_bus(struct scene *scene) {
+    struct bus *bus = scene->herald->bus;
+    listener_free(scene->listener);
+    herald_free(scene->herald);
+    bus_free(bus);
+}
+
 static void set_scene(struct scene *scene) {
     struct error err;
     struct rig *rig = scene->rig = rig_new(test_identity(SELF), "hub/", (struct policy){0});
@@ -150,6 +180,7 @@ static void set_scene(struct scene *scene) {
                       .settle = evtimer_new(base, on_settle, rig->core)};
     pump_enter(&scene->pump);
     scene->exchange = exchange_new(&scene->pump, conf);
+    open_bus(scene);
     scene->links[TOP] = rig_join_parent(rig, test_identity(TOP), STR(""));
     scene->links[WEB] = rig_join_child(rig, test_identity(WEB), "web");
     scene->links[EU] = scene->links[DB] = rig_join_child(rig, test_identity(EU), "eu/");
@@ -159,6 +190,7 @@ static void set_scene(struct scene *scene) {
 }
 
 static void clear_scene(struct scene *scene) {
+    close_bus(scene);
     arena_free(scene->arena);
     exchange_free(scene->exchange);
     for (size_t i = 0; i < scene->rig->peer_count; i++) /* All that it sent is well formed. */
@@ -212,6 +244,15 @@ static void send_ruling(struct scene *scene, int64_t setback, struct str bytes) 
                                  .jid = query.jid, .number = setback, .data = bytes});
 }
 
+/* The first note only draws the turn that the second must bear. */
+static void send_letters(struct scene *scene, enum who who, struct str letters) {
+    struct note note = {MESSAGE_TELL, scene->rig->core->self.id, str_of(addresses[who]),
+                        .jid = ++scene->serial, .data = letters};
+    peer_send_note(scene->links[who], test_identity(who), note);
+    note.number = peer_last_note(scene->links[who], MESSAGE_HEARD, test_identity(who)).number;
+    peer_send_note(scene->links[who], test_identity(who), note);
+}
+
 /* An operator's command with a pillar target. */
 struct command {
     struct scene *scene;
@@ -260,6 +301,8 @@ static void act(struct scene *scene, struct step step) {
         inquire(scene);
     else if (action == RULING)
         send_ruling(scene, setback, step.bytes);
+    else if (action == TELL)
+        send_letters(scene, step.option % TOP, step.bytes);
     else
         send_card(scene, step.option % TOP, step.bytes);
     run_loop(scene);
@@ -299,6 +342,16 @@ static void make_trust(struct rng *rng, struct buf *out) {
     }
 }
 
+/* The data serves as an event's, or with no tag as a mine. */
+static void make_letter(struct rng *rng, struct arena *arena, struct buf *out) {
+    static const char *const tags[] = {"", "app/done", "salt/minion/web/start", "salt/key"};
+    struct str json = STR("{\"a\": {\"value\": [1], \"allow_tgt\": \"d*\"}}");
+    CLEANUP(buf_free) struct buf data = {0};
+    pack_value(&data, json_parse(arena, json, &(struct error){0}));
+    letter_write(out, &(struct letter){str_of(tags[rng_below(rng, COUNT_OF(tags))]),
+                                       (int64_t)rng_below(rng, 2), buf_str(&data)});
+}
+
 static const struct {
     enum action action;
     const char *json;
@@ -324,6 +377,8 @@ static struct step make_step(struct rng *rng, struct buf *bytes) {
         return make_blob_message(rng, bytes);
     if (step.action == TRUST) {
         make_trust(rng, bytes);
+    } else if (step.action == TELL) {
+        make_letter(rng, arena, bytes);
     } else if (step.action == RULING) {
         pack_int(bytes, SETBACK_NONE);
         pack_str(bytes, STR("01"));
