@@ -166,9 +166,10 @@ static int report(struct cli *cli) {
 }
 
 int command_main(const struct command *command, const char *program, struct words argv) {
+    /* It comes first, since the arena closes its session as it is freed. */
+    struct cli cli = {.command = command, .program = program, .out.fd = STDOUT_FILENO};
     CLEANUP(arena_freep) struct arena *arena = arena_new();
-    struct cli cli = {
-        .command = command, .program = program, .arena = arena, .out.fd = STDOUT_FILENO};
+    cli.arena = arena;
     int exit_code = parse_and_run(&cli, argv);
     if (exit_code < 0)
         exit_code = report(&cli);

@@ -167,8 +167,8 @@ static struct words split_line(struct arena *arena, const char *line, const char
 }
 
 int completion_main(const char *line) {
-    CLEANUP(arena_freep) struct arena *arena = arena_new();
-    struct completion completion = {.cli.arena = arena, .lead = ""};
+    struct completion completion = {.lead = ""}; /* Its session must outlast the arena. */
+    CLEANUP(arena_freep) struct arena *arena = completion.cli.arena = arena_new();
     struct cli *cli = &completion.cli;
     log_to_console(LOG_LEVEL_QUIET);
     struct words before = split_line(arena, line, &completion.typed);
