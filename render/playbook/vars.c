@@ -203,7 +203,8 @@ static struct value *special(struct vars *vars, struct str name) {
 
 bool vars_is_reserved(struct str name) {
     if (str_starts_with(name, STR("ansible_ssh_")))
-        return !str_starts_with(name, STR("ansible_ssh_host_key_"));
+        return !str_starts_with(name, STR("ansible_ssh_host_key_")) ||
+               str_is(name, "ansible_ssh_host_key_checking");
     return str_starts_with(name, STR("ansible_become")) ||
            words_include("ansible_host ansible_port ansible_user ansible_password "
                          "ansible_connection ansible_private_key_file ansible_host_key_checking "
