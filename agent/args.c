@@ -49,7 +49,7 @@ static bool to_text(struct arena *arena, const struct value *value, const char *
 }
 
 bool args_as_bool(const struct value *value) {
-    static const char *const falsehoods[] = {"false", "no", "off"};
+    static const char *const falsehoods[] = {"false", "no", "off", "0", "n", "f"};
     for (size_t i = 0; value->type == VALUE_STR && i < COUNT_OF(falsehoods); i++)
         if (strcasecmp(value->str.data, falsehoods[i]) == 0)
             return false;

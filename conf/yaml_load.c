@@ -229,6 +229,8 @@ static struct value *join(struct value *merged, struct value *own) {
 
 static bool add_entry(struct loader *loader, struct value *map, struct value_entry entry,
                       yaml_mark_t at) {
+    if (loader->ansible && entry.key->type == VALUE_MAP)
+        return fail(loader, at, "a value that starts with {{ needs quotes around it");
     if (entry.key->type == VALUE_LIST || entry.key->type == VALUE_MAP)
         return fail(loader, at, "%s cannot be a key", value_type_name(entry.key));
     size_t count = map->map.len;

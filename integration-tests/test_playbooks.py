@@ -1,5 +1,6 @@
 """ansible and ansible-playbook on this machine: the language, the inventory and the output."""
 
+import os
 import re
 import textwrap
 from pathlib import Path
@@ -166,6 +167,49 @@ def test_what_a_host_says_is_never_a_template(site):
     assert not trap.exists()
 
 
+def test_a_groups_name_leads_to_no_other_variables(site):
+    site.write("group_vars/db.yml", "secret: s3")
+    result = site.play("tasks: [group_by: key=., debug: \"msg={{ secret | default('none') }}\"]")
+    assert said(result) == ["web1 none"]
+
+
+def test_assert_tests_each_condition_of_a_list_in_a_variable(site):
+    result = site.play(
+        """
+        vars: {good: [1 == 1, 2 == 2], bad: [1 == 1, 1 == 2]}
+        tasks:
+          - {command: echo 1 == 1, register: r}
+          - assert: {that: "{{ good }}"}
+          - assert: {that: "{{ [r.rc == 0] }}"}
+          - {assert: {that: "{{ bad }}"}, ignore_errors: true}
+          - {assert: {that: "{{ [r.rc == 1] }}"}, ignore_errors: true}
+          - {assert: {that: "{{ r.stdout_lines }}"}, ignore_errors: true}
+        """
+    ).check()
+    assert '"assertion": "1 == 2"' in result.stdout
+    assert "cannot become part of an expression" in result.stdout
+    assert "ignored=3" in result.stdout
+
+
+def test_a_flag_is_true_only_if_it_says_so(site):
+    kept = site.write("kept", "old")
+    tasks = ", ".join(f"copy: content=new dest={kept} force={no}" for no in ("0", "n", "flase"))
+    assert "'force' must be true or false, not 'flase'" in site.play(f"tasks: [{tasks}]").text
+    assert kept.read_text() == "old"
+
+
+def test_sudo_gets_nothing_after_a_wrong_password(site):
+    """The real one would count each further line as another failed login."""
+    as_user = ("unshare", "--map-user=1") if os.geteuid() == 0 else ()
+    if run(*as_user, "true").code:
+        pytest.skip("needs a user namespace, so as not to be root")
+    site.write("bin/sudo", '#!/bin/sh\n[ "$2" = -n ] || cat >>"$0.heard"\nexit 1\n').chmod(0o755)
+    env = {"PATH": f"{site.folder}/bin:{os.environ['PATH']}", "ANSIBLE_CONFIG": str(site.folder)}
+    words = ("web1", "-m", "ping", "--become", "-e", "ansible_become_password=wrong")
+    assert "sudo refused the password" in run(*as_user, BIN / "ansible", *words, env=env).text
+    assert (site.folder / "bin/sudo.heard").read_bytes() == b"wrong\n"
+
+
 def test_with_items_opens_lists_but_not_mappings(site):
     result = site.play("tasks: [{debug: 'msg={{ item.a }}', with_items: [{a: x}, [{a: y}]]}]")
     assert said(result) == ["web1 x", "web1 y"]
@@ -312,6 +356,7 @@ def test_what_is_not_supported_is_named_before_anything_runs(site):
         ("tasks: [import_tasks: again.yml]", "nest more than 200 levels"),
         ("tasks: [include_tasks: more.yml]", "nest more than 200 levels"),
         ("tasks: [{ping: , changed_when: true, notify: nobody}]", "no handler is named 'nobody'"),
+        ("vars:\n  a: {{ b }}", "site.yml:4:9: a value that starts with {{ needs quotes"),
         ("tasks: [{ping: , loop: 3}]", "site.yml:3: loop needs a list"),
     ],
 )

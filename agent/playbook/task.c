@@ -4,6 +4,7 @@
 #include "base/bundle.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "render/playbook/words.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -26,6 +27,24 @@ static struct value *set_environment(struct arena *arena, const struct value *va
     return before;
 }
 
+/* Binding takes any other text for true, and a mistyped `force: flase` must not be that. */
+static int check_flags(struct arena *arena, const struct arg_spec *spec, const struct value *given,
+                       struct error *err) {
+    struct arg_rows rows = args_rows(arena, spec);
+    for (size_t i = 0; given && i < given->map.len; i++) {
+        const struct value_entry *entry = &given->map.entries[i];
+        if (entry->value->type != VALUE_STR || words_boolean(entry->value) >= 0)
+            continue;
+        struct str key = args_as_str(arena, entry->key);
+        for (const struct arg_spec *row = rows.items; row < rows.items + rows.len; row++)
+            if (row->type == ARG_BOOL &&
+                (str_is(key, row->name) || words_include(row->alias ?: "", key)))
+                return error_set(err, "'%s' must be true or false, not '%.100s'", key.data,
+                                 entry->value->str.data);
+    }
+    return 0;
+}
+
 static struct value *run_here(struct function_context *ctx, const struct value *request,
                               struct error *err) {
     const char *name = value_get_text(request, "module", "");
@@ -39,7 +58,7 @@ static struct value *run_here(struct function_context *ctx, const struct value *
     const struct task_context task = {ctx, value_truthy(value_get(request, "check")),
                                       value_truthy(value_get(request, "diff"))};
     const void *args = args_bind(ctx->arena, module->args, NULL, given, NULL, err);
-    if (!args) {
+    if (!args || check_flags(ctx->arena, module->args, given, err) < 0) {
         error_wrap(err, "%s", name);
         return NULL;
     }
@@ -63,6 +82,17 @@ static bool sudo_wants_password(const char *user) {
            result.status != 0;
 }
 
+/* After a wrong password sudo reads more lines, and the task's own would lock the account. */
+static int try_password(const char *user, struct str line, struct error *err) {
+    CLEANUP(process_result_free) struct process_result result = {0};
+    const char *argv[] = {"sudo", "-kSv", "-p", "", "-u", user, NULL};
+    if (process_run(&(struct process_spec){.argv = argv, .input = line}, &result, err) < 0)
+        return -1;
+    return result.status ? error_set(err, "sudo refused the password: %.*s",
+                                     STR_ARG(str_trim(buf_str(&result.err))))
+                         : 0;
+}
+
 /* Has `spec` start a server as `user`. A password that sudo will ask for goes to `input`. */
 static int plan_sudo(struct arena *arena, const char *user, const char *password,
                      struct process_spec *spec, struct buf *input, struct error *err) {
@@ -72,6 +102,8 @@ static int plan_sudo(struct arena *arena, const char *user, const char *password
     bool asks = password && sudo_wants_password(user);
     if (asks)
         buf_printf(input, "%s\n", password);
+    if (asks && try_password(user, buf_str(input), err) < 0)
+        return -1;
     const char *sudo[] = {"sudo", asks ? "-kS" : "-n", "-H", "-p", "", "-u", user, "--"};
     CLEANUP(freep) const char **bundled = bundle_command_new(spec->argv);
     const char *const *words = bundled ?: spec->argv;

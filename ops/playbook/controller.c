@@ -60,11 +60,28 @@ static const struct arg_spec assert_spec[] = {
     {0},
 };
 
+/* One template may stand for a whole list of conditions, which as a value would always be true. */
+static const struct value *conditions_in(struct step *step, const struct value *that,
+                                         struct error *err) {
+    struct project *project = step->run->project;
+    if (that->type != VALUE_STR)
+        return that;
+    project->saw_foreign = false;
+    struct value *list = vars_expand(&step->vars, that, err);
+    if (!value_is(list, VALUE_LIST) || !list->list.len)
+        return list ? that : NULL;
+    for (size_t i = 0; project->saw_foreign && i < list->list.len; i++)
+        list->list.items[i] = vars_as_data(step->arena, list->list.items[i]);
+    return list;
+}
+
 ACTION(run_assert) {
     const struct assert_args *a = args;
     const struct value *that = value_get(step->task->args, "that"), *unmet;
-    int holds =
-        that ? vars_test(&step->vars, that, &unmet, err) : error_set(err, "assert needs 'that'");
+    if (!that)
+        error_format(err, 0, "assert needs 'that'");
+    that = that ? conditions_in(step, that, err) : NULL;
+    int holds = that ? vars_test(&step->vars, that, &unmet, err) : -1;
     if (holds < 0)
         return NULL;
     struct value *result = result_with(step, "msg", holds ? a->success_msg : a->fail_msg);

@@ -246,7 +246,9 @@ static struct value *read_vars(struct inventory *inventory, const char *kind, co
     value_append(pair, value_map(project->arena));
     value_append(pair, value_map(project->arena));
     size_t count = inventory->folders->list.len;
-    for (size_t i = 0; i <= count && !strchr(name, '/'); i++) {
+    /* A host may have had a say in the name, so it must lead to no other folder. */
+    bool is_plain = !strchr(name, '/') && name[strspn(name, ".")];
+    for (size_t i = 0; i <= count && is_plain; i++) {
         const char *folder =
             i < count ? inventory->folders->list.items[i]->str.data : inventory->playbook_folder;
         CLEANUP(freep) char *stem = folder ? xasprintf("%s/%s/%s", folder, kind, name) : NULL;
