@@ -61,14 +61,15 @@ static struct value *has_variable(struct pp_compiler *c, const struct pp_call *c
 /* With a second argument it assigns: to the local that is in sight, else to a new one. */
 static struct value *local(struct pp_compiler *c, const struct pp_call *call) {
     struct pp_scope *scope = c->scope;
-    while (scope && !value_find(scope->variables, call->args[0]))
+    while (scope->parent && !value_find(scope->variables, call->args[0]))
         scope = scope->parent;
+    struct value *known = value_find(scope->variables, call->args[0]);
     if (call->len > 1)
-        value_put((scope ?: c->scope)->variables, call->args[0], call->args[1]);
-    else if (!scope)
+        value_put((known ? scope : c->scope)->variables, call->args[0], call->args[1]);
+    else if (!known)
         pp_abort(c, "this ERB has no local '%s'; a variable of Puppet's needs an @",
                  call->args[0]->str.data + 1);
-    return value_find((scope ?: c->scope)->variables, call->args[0]);
+    return call->len > 1 ? call->args[1] : known;
 }
 
 /* As Ruby's `inspect`. */

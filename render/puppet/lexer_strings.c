@@ -199,7 +199,7 @@ static bool find_body(struct pp_cursor *at, struct heredoc *heredoc) {
 }
 
 struct pp_node *pp_lex_heredoc(struct pp_parser *parser) {
-    struct heredoc heredoc = {0};
+    struct heredoc heredoc = {.quoting.escapes = ""};
     uint32_t line = parser->at.line;
     ptrdiff_t end = str_find(parser->at.rest, STR(")"));
     if (end < 0 ||
