@@ -219,7 +219,7 @@ struct pp_resource *pp_declare(struct pp_compiler *c, const char *type, const ch
     bool is_class = strcmp(type, "class") == 0;
     title = is_class ? pp_plain_name(c, str_of(title)) : title;
     const struct pp_definition *definition =
-        pp_find_native(c, type) ? NULL : definition_of(c, type, title);
+        !is_class && pp_find_native(c, type) ? NULL : definition_of(c, type, title);
     if (is_class && is_virtual)
         pp_abort(c, "a class cannot be virtual");
     struct pp_resource *resource = add_resource(c, type, title);
