@@ -119,7 +119,14 @@ fetch() {
     case $1 in
     *://*)
         [ "${1%%://*}" = https ] || [ -n "$sums" ] || fail "$1 is not https, so it needs --sha256"
-        if has curl; then curl -fsSL -o "$2" -- "$1"; else wget -qO "$2" -- "$1"; fi
+        # Without a checksum, a redirect must not lead away from https.
+        if has curl; then
+            curl -fsSL --proto-redir "=https${sums:+,http}" -o "$2" -- "$1"
+        elif [ -n "$sums" ]; then
+            wget -qO "$2" -- "$1"
+        else
+            log=$(wget -S -O "$2" -- "$1" 2>&1) && ! echo "$log" | grep -qiE '^ *location: *(http|ftp):'
+        fi
         ;;
     *) cp -- "$1" "$2" ;;
     esac || fail "cannot get $1"

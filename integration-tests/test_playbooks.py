@@ -167,6 +167,26 @@ def test_what_a_host_says_is_never_a_template(site):
     assert not trap.exists()
 
 
+def test_a_host_supplies_no_condition_by_way_of_a_name_or_a_file(site):
+    trap = site.folder / "trap"
+    site.write("answer", f"lookup('pipe','>{trap}')")
+    result = site.play(
+        """
+        ignore_errors: true
+        tasks:
+          - {command: cat answer, register: r}
+          - add_host: {name: "{{ r.stdout }}"}
+          - add_host: {name: new, groups: ["{{ r.stdout }}"]}
+          - group_by: {key: "{{ r.stdout }}"}
+          - {ping: , when: "{{ item }}", with_file: [answer]}
+          - {ping: , when: "{{ item }}", with_lines: [cat answer]}
+        """
+    )
+    assert result.stdout.count("a name from a host cannot hold") == 3
+    assert result.stdout.count("cannot become part of an expression") >= 2
+    assert not trap.exists()
+
+
 def test_a_groups_name_leads_to_no_other_variables(site):
     site.write("group_vars/db.yml", "secret: s3")
     result = site.play("tasks: [group_by: key=., debug: \"msg={{ secret | default('none') }}\"]")

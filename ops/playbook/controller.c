@@ -238,6 +238,19 @@ static struct value *take_any(struct step *step, struct value *args, const char 
     return found;
 }
 
+/* Names count as the playbook's own words afterwards, so a host may supply only plain ones. */
+static int check_names(const struct step *step, const struct value *names, struct error *err) {
+    const char *text = words_as_text(step->arena, names);
+    if (names->type != VALUE_LIST)
+        return step->args_are_foreign && strpbrk(text, "(){}|'\"")
+                   ? error_set(err, "a name from a host cannot hold brackets, quotes or '|'")
+                   : 0;
+    for (size_t i = 0; i < names->list.len; i++)
+        if (check_names(step, names->list.items[i], err) < 0)
+            return -1;
+    return 0;
+}
+
 ACTION(run_add_host) {
     struct inventory *inventory = step->run->project->inventory;
     struct arena *lasting = step->run->project->arena;
@@ -245,6 +258,8 @@ ACTION(run_add_host) {
     const struct value *name = take_any(step, vars, "host hostname name");
     const struct value *groups =
         names_in(step->arena, take_any(step, vars, "group groups groupname"));
+    if ((name && check_names(step, name, err) < 0) || check_names(step, groups, err) < 0)
+        return NULL;
     uint64_t before = inventory->version;
     struct inventory_host *host = inventory_add_host(
         inventory, name ? str_of(words_as_text(step->arena, name)) : STR(""), vars, err);
@@ -283,6 +298,9 @@ static struct inventory_group *group_named(struct step *step, const char *given)
 
 ACTION(run_group_by) {
     const struct group_by_args *a = args;
+    for (size_t i = 0; i < step->args->map.len; i++)
+        if (check_names(step, step->args->map.entries[i].value, err) < 0)
+            return NULL;
     struct inventory *inventory = step->run->project->inventory;
     uint64_t before = inventory->version;
     struct inventory_group *group = group_named(step, a->key);

@@ -222,7 +222,8 @@ static struct value *run_lookup(struct render *r, const struct call *c) {
     r->running = lookup->name;
     struct value *found =
         (lenient ? try_lookup(r, lookup, terms, options) : lookup->run(r, terms, options));
-    vars_of(r)->project->saw_foreign |= c->variant != LOOKUP_LOOP;
+    vars_of(r)->project->saw_foreign |=
+        c->variant != LOOKUP_LOOP || words_include("file ini lines pipe", name);
     if (!found && value_is_text(errors, "warn"))
         project_warn(vars_of(r)->project, "%s", r->err->text);
     if (!found)
