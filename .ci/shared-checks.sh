@@ -16,21 +16,8 @@ conformance_cases=(
     pillar
     puppet
     system
+    tree
     yaml
-    tree/custom-python-module.yaml
-    tree/environments.yaml
-    tree/event-and-reactor.yaml
-    tree/highstate-from-master.yaml
-    tree/jobs-and-batches.yaml
-    tree/key-lifecycle.yaml
-    tree/mine-schedule-and-copy.yaml
-    tree/orchestrate.yaml
-    tree/pillar-and-grains.yaml
-    tree/remote-commands-and-listings.yaml
-    tree/stopped-minion.yaml
-    tree/syndic-two-hosts.yaml
-    tree/syndic-two-levels.yaml
-    tree/targeting.yaml
 )
 
 # Every scenario of acceptance/faults runs, but for these.

@@ -61,7 +61,7 @@ struct arg_spec {
     bool required;
     bool keyword_only;    /* So are all rows after an ARG_VARARGS. */
     const char *fallback; /* As a user would type it: "True", "10", ":". */
-    const char *alias;    /* A second keyword for the same argument. */
+    const char *alias;    /* Other keywords for the same argument, with spaces between. */
     const struct arg_spec *group;
     size_t offset, struct_size;
 };

@@ -188,6 +188,15 @@ void value_append(struct value *list, struct value *item) {
     list->list.items[list->list.len++] = item;
 }
 
+struct value *value_as_list(struct arena *arena, const struct value *value) {
+    if (value_is(value, VALUE_LIST))
+        return (struct value *)value;
+    struct value *list = value_list(arena);
+    if (value && value->type != VALUE_NULL)
+        value_append(list, (struct value *)value);
+    return list;
+}
+
 static uint32_t scalar_hash(const struct value *key) {
     if (key->type == VALUE_STR)
         return str_hash(key->str);

@@ -79,6 +79,8 @@ bool value_is_text(const struct value *value, const char *text);
 const char *value_type_name(const struct value *value);
 
 void value_append(struct value *list, struct value *item);
+/* A list as it is, NULL or None as an empty one, and anything else as a list of one. */
+RETURNS_NONNULL struct value *value_as_list(struct arena *arena, const struct value *value);
 
 /* Lookups are expected O(1), and give NULL if the key is absent or `map` is not a map. */
 struct value *value_find(const struct value *map, const struct value *key);

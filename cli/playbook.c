@@ -90,7 +90,7 @@ static int list_play(struct playbook_output *output, struct playbook_run *run,
                         joined_tags(arena, listing.tags));
     if (o->list_hosts) {
         playbook_output_say(output, COLOR_NONE, "    pattern: %s\n",
-                            words_as_text(arena, words_as_list(arena, pattern)));
+                            words_as_text(arena, value_as_list(arena, pattern)));
         if (list_hosts(output, run, play, 4) < 0)
             return -1;
     }

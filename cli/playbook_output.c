@@ -208,7 +208,7 @@ void playbook_output_report(void *data, const struct task_report *report) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     if (output->is_ad_hoc || is_shown(output, report)) {
         show_heading(output);
-        const struct value *diffs = words_as_list(arena, value_get(report->result, "diff"));
+        const struct value *diffs = value_as_list(arena, value_get(report->result, "diff"));
         for (size_t i = 0;
              report->shows_diff && report->status == STATUS_CHANGED && i < diffs->list.len; i++)
             show_diff(output, arena, diffs->list.items[i]);

@@ -13,7 +13,7 @@ add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing
 add_link_options(-pie LINKER:--as-needed,-z,relro,-z,now,-z,noexecstack)
 
 if(MANGROVE_SANITIZE OR MANGROVE_FUZZ)
-    add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+    add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
     # GCC's shared UBSan ignores log_path beside ASan, so a worker's report would be lost.

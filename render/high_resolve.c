@@ -116,15 +116,6 @@ static const struct plan_group *find(struct resolver *r, struct reference refere
     return found->len ? found : state_index_find(r->by_name, reference);
 }
 
-static struct value *as_list(struct arena *arena, struct value *given) {
-    if (given->type == VALUE_LIST)
-        return given;
-    struct value *list = value_list(arena);
-    if (given->type != VALUE_NULL)
-        value_append(list, given);
-    return list;
-}
-
 /* A requisite is added to. Any other argument is replaced. */
 static void set_argument(struct arena *arena, struct value *arguments, struct value_entry given) {
     struct value *holder = holder_of(arguments, given.key);
@@ -141,8 +132,8 @@ static void set_argument(struct arena *arena, struct value *arguments, struct va
         value_put(holder, given.key, given.value);
         return;
     }
-    struct value *list = value_find(holder, given.key), *more = as_list(arena, given.value);
-    value_put(holder, given.key, list = list ? as_list(arena, list) : value_list(arena));
+    struct value *list = value_find(holder, given.key), *more = value_as_list(arena, given.value);
+    value_put(holder, given.key, list = list ? value_as_list(arena, list) : value_list(arena));
     for (size_t i = 0; i < more->list.len; i++)
         value_append(list, more->list.items[i]);
 }

@@ -32,14 +32,6 @@ struct local {
     struct event *acceptable, *resume;
 };
 
-static void send_frame(struct request *request, enum local_kind kind, struct str bytes) {
-    char header[LOCAL_HEADER_BYTES];
-    local_write_header(header, kind, bytes.len);
-    bufferevent_write(request->stream, header, sizeof header);
-    if (bytes.len)
-        bufferevent_write(request->stream, bytes.data, bytes.len);
-}
-
 size_t request_unsent_bytes(const struct request *request) {
     return evbuffer_get_length(bufferevent_get_output(request->stream));
 }
@@ -49,7 +41,7 @@ bool request_has_room(const struct request *request) {
 }
 
 void request_send_packed(struct request *request, struct str item) {
-    send_frame(request, LOCAL_ITEM, item);
+    local_queue_frame(request->stream, LOCAL_ITEM, item);
 }
 
 void request_send_item(struct request *request, const struct value *item) {
@@ -59,14 +51,14 @@ void request_send_item(struct request *request, const struct value *item) {
 }
 
 void request_send_row(struct request *request, struct str row) {
-    send_frame(request, LOCAL_ROW, row);
+    local_queue_frame(request->stream, LOCAL_ROW, row);
 }
 
 static void end_reply(struct request *request, int status, const struct error *err) {
     if (status == REPLY_REFUSED)
-        send_frame(request, LOCAL_REFUSAL, str_of(err->text));
+        local_queue_frame(request->stream, LOCAL_REFUSAL, str_of(err->text));
     else
-        send_frame(request, LOCAL_END, STR(""));
+        local_queue_frame(request->stream, LOCAL_END, STR(""));
     request->step = NULL;
     request->state = NULL;
     request->caller = NULL;
@@ -125,7 +117,7 @@ static void flush(struct request *request) {
 }
 
 static void turn_away(struct request *request, const char *reason) {
-    send_frame(request, LOCAL_REFUSAL, str_of(reason));
+    local_queue_frame(request->stream, LOCAL_REFUSAL, str_of(reason));
     flush(request);
     hang_up(request);
 }

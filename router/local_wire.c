@@ -4,8 +4,11 @@
 #include "base/pack.h"
 
 #include <arpa/inet.h>
+#include <event2/bufferevent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 void local_write_header(char header[LOCAL_HEADER_BYTES], enum local_kind kind, size_t len) {
     uint32_t big_endian = htonl((uint32_t)len);
@@ -44,6 +47,19 @@ int local_send_frame(int fd, enum local_kind kind, struct str bytes, struct erro
     local_write_header(frame.data, kind, bytes.len);
     buf_add(&frame, bytes);
     return file_write_all(fd, buf_str(&frame), err);
+}
+
+bool local_end_with_master(int fd) {
+    return fcntl(fd, F_SETOWN, getpid()) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0 &&
+           poll(&(struct pollfd){fd, .events = POLLIN}, 1, 0) == 0;
+}
+
+void local_queue_frame(struct bufferevent *stream, enum local_kind kind, struct str bytes) {
+    char header[LOCAL_HEADER_BYTES];
+    local_write_header(header, kind, bytes.len);
+    bufferevent_write(stream, header, sizeof header);
+    if (bytes.len)
+        bufferevent_write(stream, bytes.data, bytes.len);
 }
 
 int local_address(const char *folder, const char *name, struct sockaddr_un *address) {

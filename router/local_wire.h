@@ -5,6 +5,8 @@
 
 #include <sys/un.h>
 
+struct bufferevent;
+
 enum {
     LOCAL_HEADER_BYTES = 5,
     LOCAL_REQUEST_MAX_BYTES = 64 << 20,
@@ -29,6 +31,11 @@ size_t local_read_length(const char header[LOCAL_HEADER_BYTES]);
  * of which the first is a string. NULL at the end, or for anything else. */
 struct value **local_receive_order(int fd, struct arena *arena, size_t count);
 int local_send_frame(int fd, enum local_kind kind, struct str bytes, struct error *err);
+/* For a master's workers: SIGIO ends the process when the master hangs up `fd`, wherever it is
+ * waiting. False if the master has gone already. */
+bool local_end_with_master(int fd);
+/* The daemon's way to send, which never blocks. */
+void local_queue_frame(struct bufferevent *stream, enum local_kind kind, struct str bytes);
 /* Opens `folder`, and fills in an address that reaches the socket `name` through the descriptor
  * that it returns. A socket's own path may be only 107 bytes long. */
 int local_address(const char *folder, const char *name, struct sockaddr_un *address);

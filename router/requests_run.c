@@ -72,10 +72,7 @@ static void send_order(const struct errand *errand, struct value *as) {
     pack_value(&order, conf->settings);
     pack_value(&order, as);
     pack_value(&order, request->fields);
-    char header[LOCAL_HEADER_BYTES];
-    local_write_header(header, LOCAL_REQUEST, order.len);
-    bufferevent_write(errand->stream, header, sizeof header);
-    bufferevent_write(errand->stream, order.data, order.len);
+    local_queue_frame(errand->stream, LOCAL_REQUEST, buf_str(&order));
 }
 
 static size_t count_workers(const struct master *master) {

@@ -65,13 +65,7 @@ static struct value *environ_item(struct function_context *ctx, const void *args
 
 static struct value *environ_items(struct function_context *ctx, UNUSED const void *args,
                                    UNUSED struct error *err) {
-    struct value *items = value_map(ctx->arena);
-    for (char **entry = environ; *entry; entry++) {
-        struct str rest = str_of(*entry), name;
-        if (str_next_field(&rest, '=', &name))
-            value_put(items, value_str(ctx->arena, name), value_str(ctx->arena, rest));
-    }
-    return items;
+    return environment_read(ctx->arena);
 }
 
 static struct value *environ_setenv(struct function_context *ctx, const void *args,

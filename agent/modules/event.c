@@ -3,6 +3,7 @@
 
 #include "agent/at_master.h"
 #include "agent/content.h"
+#include "agent/system/environment.h"
 #include "agent/system/texts.h"
 #include "base/merge.h"
 #include "base/utf8.h"
@@ -65,16 +66,6 @@ static void add_part(struct value *data, const char *key, const struct value *wh
     value_set(data, key, part);
 }
 
-static struct value *environment(struct arena *arena) {
-    struct value *variables = value_map(arena);
-    for (char **entry = environ; *entry; entry++) {
-        struct str rest = str_of(*entry), name;
-        if (str_next_field(&rest, '=', &name))
-            value_put(variables, value_str(arena, name), value_str(arena, rest));
-    }
-    return variables;
-}
-
 static bool is_wanted(const struct value *extra) {
     return extra && args_as_bool(extra);
 }
@@ -83,7 +74,7 @@ int event_send(struct function_context *ctx, const char *tag, const struct value
                const struct event_extras *extras, struct error *err) {
     struct value *whole = value_map(ctx->arena);
     if (is_wanted(extras->with_env))
-        add_part(whole, "environ", environment(ctx->arena), extras->with_env);
+        add_part(whole, "environ", environment_read(ctx->arena), extras->with_env);
     if (is_wanted(extras->with_grains))
         add_part(whole, "grains", ctx->grains, extras->with_grains);
     if (is_wanted(extras->with_pillar)) {

@@ -3,6 +3,7 @@
 #include "agent/grains/probe.h"
 #include "agent/playbook/facts_network.h"
 #include "agent/playbook/support.h"
+#include "agent/system/environment.h"
 #include "agent/system/ini.h"
 #include "agent/system/mounts.h"
 #include "agent/system/service.h"
@@ -156,13 +157,7 @@ static void add_process(struct value *facts) {
     value_set_int(facts, "effective_group_id", getegid());
     value_set_int(facts, "real_user_id", getuid());
     value_set_int(facts, "real_group_id", getgid());
-    struct value *variables = value_map(arena);
-    for (char **entry = environ; *entry; entry++) {
-        struct str rest = str_of(*entry), name;
-        if (str_next_field(&rest, '=', &name))
-            value_put(variables, value_str(arena, name), value_str(arena, rest));
-    }
-    value_set(facts, "env", variables);
+    value_set(facts, "env", environment_read(arena));
 }
 
 static void add_date(struct value *facts) {

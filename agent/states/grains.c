@@ -45,15 +45,6 @@ static struct value *current(const struct state *state, const struct grain_args 
     return found ? value_copy(state->arena, found) : NULL;
 }
 
-static struct value *as_list(struct arena *arena, struct value *value) {
-    if (value_is(value, VALUE_LIST))
-        return value;
-    struct value *list = value_list(arena);
-    if (value && value->type != VALUE_NULL)
-        value_append(list, value);
-    return list;
-}
-
 static int settled(struct state *state) {
     return state_good(state, "The grain %s is as it should be", state->name);
 }
@@ -133,8 +124,8 @@ static int list_present_inspect(struct state *state, const void *args, struct er
     struct value *have = current(state, a);
     if (value_truthy(have) && have->type != VALUE_LIST)
         return not_a_list(state, err);
-    struct value *old = as_list(state->arena, value_truthy(have) ? have : NULL);
-    struct value *list = merge_union(state->arena, old, as_list(state->arena, a->value));
+    struct value *old = value_as_list(state->arena, value_truthy(have) ? have : NULL);
+    struct value *list = merge_union(state->arena, old, value_as_list(state->arena, a->value));
     if (list->list.len == old->list.len)
         return settled(state);
     return plan_value(state, list, "new", have ? have : value_text(state->arena, ""));
@@ -150,7 +141,7 @@ static int list_present_apply(struct state *state, const void *args, struct erro
 
 static int list_absent_inspect(struct state *state, const void *args, struct error *err) {
     const struct grain_args *a = args;
-    const struct value *have = current(state, a), *unwanted = as_list(state->arena, a->value);
+    const struct value *have = current(state, a), *unwanted = value_as_list(state->arena, a->value);
     if (!value_truthy(have))
         return settled(state);
     if (have->type != VALUE_LIST)
@@ -172,8 +163,8 @@ static int append_inspect(struct state *state, const void *args, struct error *e
         return error_set(err, "There is no grain %s", state->name);
     if (have->type != VALUE_LIST && !a->convert)
         return not_a_list(state, err);
-    struct value *list =
-        merge_union(state->arena, as_list(state->arena, have), as_list(state->arena, a->value));
+    struct value *list = merge_union(state->arena, value_as_list(state->arena, have),
+                                     value_as_list(state->arena, a->value));
     return value_equal(list, have) ? settled(state) : plan_value(state, list, "added", a->value);
 }
 

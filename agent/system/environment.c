@@ -55,3 +55,13 @@ int environment_set(struct work *work, const struct environment_request *request
     }
     return 0;
 }
+
+struct value *environment_read(struct arena *arena) {
+    struct value *variables = value_map(arena);
+    for (char **entry = environ; *entry; entry++) {
+        struct str rest = str_of(*entry), name;
+        if (str_next_field(&rest, '=', &name))
+            value_put(variables, value_str(arena, name), value_str(arena, rest));
+    }
+    return variables;
+}

@@ -7,6 +7,9 @@ struct environment_request {
     bool false_unsets, clear_all, update_minion;
 };
 
+/* The present variables, by name. */
+struct value *environment_read(struct arena *arena);
+
 /* For ARG_INCLUDE: all but the variables. */
 extern const struct arg_spec environment_spec[];
 

@@ -7,7 +7,6 @@
 #include "router/history/copier_host.h"
 #include "router/local_wire.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -122,12 +121,6 @@ static _Noreturn void serve(const struct conf *conf) {
     }
 }
 
-/* SIGIO ends the process when the master hangs up, even in the middle of a call to the database. */
-static bool tie_to_master(void) {
-    return fcntl(COPIER_FD, F_SETOWN, getpid()) == 0 && fcntl(COPIER_FD, F_SETFL, O_ASYNC) == 0 &&
-           poll(&(struct pollfd){COPIER_FD, POLLIN, 0}, 1, 0) == 0;
-}
-
 int copier_main(void) {
     CLEANUP(arena_freep) struct arena *arena = arena_new();
     struct error err;
@@ -135,7 +128,7 @@ int copier_main(void) {
     CLEANUP(conf_freep)
     struct conf *conf =
         order ? conf_from_settings(CONF_MASTER, order[0]->str.data, order[1], &err) : NULL;
-    if (!conf || !tie_to_master()) {
+    if (!conf || !local_end_with_master(COPIER_FD)) {
         log_error("'mangrove history-copier' is for a master to start");
         return 2;
     }

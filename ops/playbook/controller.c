@@ -224,7 +224,7 @@ ACTION(run_include_vars) {
 /* A list, or names parted by commas. */
 static struct value *names_in(struct arena *arena, const struct value *given) {
     if (!value_is(given, VALUE_STR))
-        return words_as_list(arena, given);
+        return value_as_list(arena, given);
     struct value *names = value_list(arena);
     for (struct str rest = given->str, name; str_next_field(&rest, ',', &name);)
         value_append(names, value_str(arena, str_trim(name)));

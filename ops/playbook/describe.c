@@ -14,7 +14,7 @@ const char *playbook_play_name(struct playbook_run *run, const struct play *play
     struct vars vars = {run->project, arena, .task = play->root};
     const struct value *name = value_get(play->root->keywords, "name");
     const struct value *parts =
-        words_as_list(arena, value_truthy(name) ? name : value_get(play->root->keywords, "hosts"));
+        value_as_list(arena, value_truthy(name) ? name : value_get(play->root->keywords, "hosts"));
     CLEANUP(buf_free) struct buf text = {0};
     for (size_t i = 0; i < parts->list.len; i++)
         buf_printf(&text, "%s%s", i ? "," : "", templated(&vars, parts->list.items[i]));

@@ -91,7 +91,7 @@ static int notify(struct step *step, struct host_list hosts) {
     struct value *names = NULL;
     if (keyword_value(&step->vars, "notify", &names, run->err) < 0)
         return error_wrap(run->err, "%s:%u", step->task->file, step->task->line);
-    names = words_as_list(step->arena, names);
+    names = value_as_list(step->arena, names);
     for (size_t i = 0; i < names->list.len; i++)
         for (size_t j = 0; j < hosts.len; j++)
             if (walk_notify(run, hosts.items[j], words_as_text(step->arena, names->list.items[i])) <

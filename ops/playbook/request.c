@@ -36,7 +36,7 @@ static int add_environment(struct vars *vars, const struct task *node, struct va
         return vars->project->saw_undefined && strcmp(vars->task->action, "gather_facts") == 0
                    ? 0
                    : error_wrap(err, "environment");
-    const struct value *maps = words_as_list(vars->arena, value_truthy(value) ? value : NULL);
+    const struct value *maps = value_as_list(vars->arena, value_truthy(value) ? value : NULL);
     for (size_t i = 0; i < maps->list.len; i++) {
         if (maps->list.items[i]->type != VALUE_MAP)
             return error_set(err, "environment must be a mapping");

@@ -13,7 +13,7 @@ static void release_arena(void *arena) {
 }
 
 static struct value *list_or(struct arena *arena, const struct value *list, const char *word) {
-    return words_as_list(arena, list ?: word ? value_text(arena, word) : NULL);
+    return value_as_list(arena, list ?: word ? value_text(arena, word) : NULL);
 }
 
 struct playbook_run *playbook_run_new(struct project *project, const struct run_options *options,
@@ -98,7 +98,7 @@ int playbook_run_hosts(struct playbook_run *run, const struct play *play, struct
         keyword_value(&vars, "order", &order, err) < 0)
         return error_wrap(err, "%s:%u", play->root->file, play->root->line);
     CLEANUP(buf_free) struct buf pattern = {0};
-    given = words_as_list(arena, given);
+    given = value_as_list(arena, given);
     for (size_t i = 0; i < given->list.len; i++)
         buf_printf(&pattern, "%s,", words_as_text(arena, given->list.items[i]));
     struct host_list all = {0};
@@ -118,7 +118,7 @@ static int ask_for_vars(struct playbook_run *run, struct vars *vars) {
     struct value *prompts = NULL;
     if (keyword_value(vars, "vars_prompt", &prompts, run->err) < 0)
         return -1;
-    prompts = words_as_list(arena, prompts);
+    prompts = value_as_list(arena, prompts);
     for (size_t i = 0; i < prompts->list.len; i++) {
         const struct value *prompt = prompts->list.items[i];
         const char *name = value_get_text(prompt, "name", NULL);
@@ -243,7 +243,7 @@ static int run_play(struct playbook_run *run, struct play *play) {
         run_tell(run, NEWS_PLAY, name);
     if (!matched.len)
         run_tell(run, NEWS_NO_HOSTS, "");
-    serial = words_as_list(project->arena, serial);
+    serial = value_as_list(project->arena, serial);
     for (size_t done = 0, turn = 0, size;
          done < run->hosts.len && !run->aborted && !run->batches_ended; done += size, turn++) {
         if (batch_size(serial, turn, run->hosts.len, &size, run->err) < 0)

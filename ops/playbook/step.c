@@ -105,7 +105,7 @@ static struct value *find_items(struct step *step, struct error *err) {
                               ? expand_candidates(step, task->loop, err)
                               : vars_expand(&step->vars, task->loop, err);
     if (items && task->loop_lookup)
-        items = vars_query(&step->vars, task->loop_lookup, words_as_list(step->arena, items), err);
+        items = vars_query(&step->vars, task->loop_lookup, value_as_list(step->arena, items), err);
     step->items_are_foreign = project->saw_foreign;
     if (items && items->type != VALUE_LIST) {
         error_format(err, 0, "loop needs a list, not %s", value_type_name(items));

@@ -303,7 +303,7 @@ static bool is_named(struct playbook_run *run, struct arena *arena, const struct
 }
 
 static bool listens_to(struct arena *arena, const struct task *handler, const char *name) {
-    const struct value *topics = words_as_list(arena, value_get(handler->keywords, "listen"));
+    const struct value *topics = value_as_list(arena, value_get(handler->keywords, "listen"));
     for (size_t i = 0; i < topics->list.len; i++)
         if (value_is_text(topics->list.items[i], name))
             return true;

@@ -235,7 +235,7 @@ static int read_members(struct inventory *inventory, const char *path,
                         struct error *err) {
     struct arena *arena = inventory->project->arena;
     bool is_map = value_is(members, VALUE_MAP);
-    const struct value *list = is_map ? NULL : words_as_list(arena, members);
+    const struct value *list = is_map ? NULL : value_as_list(arena, members);
     for (size_t i = 0; i < (is_map ? members->map.len : list->list.len); i++) {
         const struct value *key = is_map ? members->map.entries[i].key : list->list.items[i];
         const struct value *body = is_map ? members->map.entries[i].value : NULL;

@@ -15,7 +15,7 @@ static int read_sections(struct reader *reader, struct play *play) {
     static const char *const keys[PLAY_SECTIONS] = {"pre_tasks", "tasks", "post_tasks"};
     struct arena *arena = reader->project->arena;
     const struct task *root = play->root;
-    const struct value *roles = words_as_list(arena, value_get(root->keywords, "roles"));
+    const struct value *roles = value_as_list(arena, value_get(root->keywords, "roles"));
     for (size_t i = 0; i < roles->list.len; i++) {
         struct task *role = reader_listed_role(reader, root, root->file, roles->list.items[i]);
         if (!role)
@@ -44,7 +44,7 @@ struct play *play_read(struct project *project, const struct task *parent, const
         .root = root,
         .folder = project->folder,
         .vars = value_map(arena),
-        .vars_files = words_as_list(arena, value_get(source, "vars_files")),
+        .vars_files = value_as_list(arena, value_get(source, "vars_files")),
         .role_defaults = value_map(arena),
         .role_vars = value_map(arena),
         .role_names = value_map(arena),

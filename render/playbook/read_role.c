@@ -66,7 +66,7 @@ static int read_dependencies(struct reader *reader, struct task *node, struct pl
     if (!meta)
         return -1;
     role->repeats |= words_boolean(value_get(meta, "allow_duplicates")) > 0;
-    const struct value *entries = words_as_list(arena, value_get(meta, "dependencies"));
+    const struct value *entries = value_as_list(arena, value_get(meta, "dependencies"));
     struct value *defaults = value_map(arena), *vars = value_map(arena);
     for (size_t i = 0; i < entries->list.len; i++) {
         struct task *other = read_entry(reader, node, path, entries->list.items[i], is_public);

@@ -51,7 +51,7 @@ bool task_is_include(const struct task *task) {
 /* `vars` may be a list of maps. */
 static bool read_vars(struct reader *reader, struct task *node) {
     struct arena *arena = reader->project->arena;
-    const struct value *maps = words_as_list(arena, value_get(node->keywords, "vars"));
+    const struct value *maps = value_as_list(arena, value_get(node->keywords, "vars"));
     struct value *vars = maps->list.len ? value_map(arena) : NULL;
     for (size_t i = 0; i < maps->list.len; i++) {
         if (maps->list.items[i]->type != VALUE_MAP)

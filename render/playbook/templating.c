@@ -228,7 +228,7 @@ struct value *vars_evaluate(struct vars *vars, const struct value *expression, s
 
 int vars_test(struct vars *vars, const struct value *conditions, const struct value **unmet,
               struct error *err) {
-    const struct value *list = words_as_list(vars->arena, conditions);
+    const struct value *list = value_as_list(vars->arena, conditions);
     for (size_t i = 0; i < list->list.len; i++) {
         const struct value *condition = list->list.items[i];
         if (condition->type == VALUE_NULL || value_is_text(condition, ""))

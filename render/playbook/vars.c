@@ -58,7 +58,7 @@ static int add_inventory(struct vars *vars, struct error *err) {
  * needs a variable that is not there yet, such as a fact, counts as empty. */
 static int load_vars_file(struct vars *vars, const struct value *entry, struct layer *layer,
                           struct error *err) {
-    const struct value *names = words_as_list(vars->arena, entry);
+    const struct value *names = value_as_list(vars->arena, entry);
     for (size_t i = 0; i < names->list.len; i++) {
         vars->project->saw_undefined = false;
         const struct value *name = vars_expand(vars, names->list.items[i], err);

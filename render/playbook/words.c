@@ -214,15 +214,6 @@ int words_boolean(const struct value *value) {
     return -1;
 }
 
-struct value *words_as_list(struct arena *arena, const struct value *value) {
-    if (value_is(value, VALUE_LIST))
-        return (struct value *)value;
-    struct value *list = value_list(arena);
-    if (value && value->type != VALUE_NULL)
-        value_append(list, (struct value *)value);
-    return list;
-}
-
 const char *words_as_text(struct arena *arena, const struct value *value) {
     if (value->type == VALUE_STR)
         return value->str.data;

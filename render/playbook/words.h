@@ -23,7 +23,5 @@ bool words_include(const char *list, struct str word);
 struct value *words_literal(struct arena *arena, struct str text);
 /* Ansible's booleans: 1, 0, or -1 for anything else. */
 int words_boolean(const struct value *value);
-/* A list as it is, NULL or None as an empty one, and anything else as a list of one. */
-RETURNS_NONNULL struct value *words_as_list(struct arena *arena, const struct value *value);
 /* Python's str(). */
 RETURNS_NONNULL const char *words_as_text(struct arena *arena, const struct value *value);

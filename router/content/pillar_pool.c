@@ -139,20 +139,13 @@ static void on_readable(struct bufferevent *stream, void *data) {
     event_active(compiler->pool->dispatch, EV_TIMEOUT, 0);
 }
 
-static void send_frame(struct compiler *compiler, const struct buf *bytes) {
-    char header[LOCAL_HEADER_BYTES];
-    local_write_header(header, LOCAL_REQUEST, bytes->len);
-    bufferevent_write(compiler->stream, header, sizeof header);
-    bufferevent_write(compiler->stream, bytes->data, bytes->len);
-}
-
 static void send_setup(struct compiler *compiler, const struct site *site) {
     CLEANUP(buf_free) struct buf setup = {0};
     pack_list(&setup, 3);
     pack_str(&setup, str_of(site->conf->folder));
     pack_value(&setup, site->conf->settings);
     pack_int(&setup, site->pump->core->self.id);
-    send_frame(compiler, &setup);
+    local_queue_frame(compiler->stream, LOCAL_REQUEST, buf_str(&setup));
 }
 
 static struct compiler *hire(struct pillar_pool *pool, struct error *err) {
@@ -197,7 +190,7 @@ static void assign(struct compiler *compiler, struct pillar_task *task) {
     else
         pack_map(&order, 0);
     buf_add(&order, task->question);
-    send_frame(compiler, &order);
+    local_queue_frame(compiler->stream, LOCAL_REQUEST, buf_str(&order));
 }
 
 /* Also says whether the cores leave room for another worker. */

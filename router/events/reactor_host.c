@@ -28,13 +28,6 @@ struct reactor_host {
     struct event *restart, *child_ended;
 };
 
-static void send_frame(struct reactor_host *host, struct str bytes) {
-    char header[LOCAL_HEADER_BYTES];
-    local_write_header(header, LOCAL_REQUEST, bytes.len);
-    bufferevent_write(host->stream, header, sizeof header);
-    bufferevent_write(host->stream, bytes.data, bytes.len);
-}
-
 static void dismiss(struct reactor_host *host) {
     if (host->stream) {
         struct evbuffer *unsent = bufferevent_get_output(host->stream);
@@ -68,7 +61,7 @@ static void send_setup(struct reactor_host *host) {
     pack_list(&setup, 2);
     pack_str(&setup, str_of(host->conf->folder));
     pack_value(&setup, host->conf->settings);
-    send_frame(host, buf_str(&setup));
+    local_queue_frame(host->stream, LOCAL_REQUEST, buf_str(&setup));
 }
 
 static int start_process(struct reactor_host *host, struct error *err) {
@@ -105,7 +98,7 @@ static void hand_over(void *data) {
         CLEANUP(buf_free) struct buf order = {0};
         pack_list(&order, 1);
         pack_str(&order, packed);
-        send_frame(host, buf_str(&order));
+        local_queue_frame(host->stream, LOCAL_REQUEST, buf_str(&order));
     }
 }
 

@@ -140,12 +140,6 @@ static struct ssh_session *wait_for_host(struct arena *arena, const struct conf 
     }
 }
 
-/* SIGIO ends a process, wherever it is waiting. False if the master has gone already. */
-static bool end_with_master(void) {
-    return fcntl(DEPUTY_FD, F_SETOWN, getpid()) == 0 && fcntl(DEPUTY_FD, F_SETFL, O_ASYNC) == 0 &&
-           poll(&(struct pollfd){DEPUTY_FD, .events = POLLIN}, 1, 0) == 0;
-}
-
 static int serve(const struct conf *conf, struct error *err) {
     CLEANUP(closep) int lock = premises_lock(conf, LOCK_WAIT_MS, err);
     if (lock < 0)
@@ -172,7 +166,7 @@ int deputy_main(void) {
     CLEANUP(conf_freep)
     struct conf *conf =
         items ? conf_from_settings(CONF_MINION, items[0]->str.data, items[1], &err) : NULL;
-    if (!conf || !end_with_master()) {
+    if (!conf || !local_end_with_master(DEPUTY_FD)) {
         log_error("'mangrove ssh-deputy' is for a master to start");
         return 2;
     }
