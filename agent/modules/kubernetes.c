@@ -187,7 +187,8 @@ const struct function_def kubernetes_functions[] = {
     {"kubernetes.info", kubernetes_info, info_spec,
      .doc = "List objects of any kind, as {api_found, resources}."},
     {"kubernetes.manage", kubernetes_manage, manage_spec,
-     .doc = "Create, patch or delete objects of any kind. Return {changed, method} and any `result`; for "
+     .doc = "Create, patch or delete objects of any kind. Return {changed, method} and any "
+            "`result`; for "
             "several objects, `result` has a list of those as `results`."},
     {"kubernetes.ping", kubernetes_ping, cluster_spec,
      .doc = "Return whether the API server answers, and accepts our credentials."},

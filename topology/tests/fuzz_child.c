@@ -165,7 +165,7 @@ static void make_message(struct rng *rng, struct buf *out) {
     make_routes(rng, &routes);
     const struct message samples[] = {
         {MESSAGE_HELLO, .hello = {STR("web"), 1 + (int64_t)rng_below(rng, 2), 1000}},
-        {MESSAGE_PING, .ping = {1, 2, 3}},
+        {MESSAGE_PING, .ping = {1, 2, 3, 4}},
         {.type = MESSAGE_PONG},
         {.type = MESSAGE_SYNCED},
         {MESSAGE_CARD, .card = {1, STR("1"), STR("\x80"), STR("")}},

@@ -133,7 +133,7 @@ static void make_message(struct rng *rng, struct buf *out) {
     const struct message samples[] = {
         {MESSAGE_WELCOME, .welcome = {1000}},
         {MESSAGE_BYE, .bye = {STR("stopping")}},
-        {MESSAGE_PING, .ping = {1, 2, 3}},
+        {MESSAGE_PING, .ping = {1, 2, 3, 4}},
         {.type = MESSAGE_PONG},
         {MESSAGE_ANCESTORS, .ancestors = {buf_str(&list)}},
         {MESSAGE_WANT_CARD, .want_card = {STR("web")}},
