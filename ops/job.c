@@ -85,9 +85,10 @@ static int next_event(const struct job *job, struct arena *arena, struct client_
 int job_publish(struct job *job, const struct value *request) {
     struct session *session = job->session;
     struct client_event event;
+    /* Before sending: the job may be running by the time that this process runs again. */
+    handle_signals(job, on_signal);
     if (client_send(session->client, request, session->err) < 0)
         return -1;
-    handle_signals(job, on_signal);
     /* One interruption still waits a second for the job's id, which the operator will need. */
     if (next_event(job, session->arena, &event, 1) < 0) {
         if (session->err->code == EINTR || session->err->code == ECONNRESET)

@@ -111,7 +111,7 @@ int client_send(struct client *client, const struct value *request, struct error
             done += (size_t)sent;
         else if (errno == EPIPE || errno == ECONNRESET)
             break; /* Reading will tell, and may find a reason. */
-        else if (errno != EINTR)
+        else /* EINTR too: the only signals that a client handles ask it to stop. */
             return error_errno(err, "writing to the master");
     }
     return 0;
