@@ -256,7 +256,8 @@ def test_an_interruption_starts_no_further_step(site, log):
         f"  arg: ['echo on >>{log}; while [ -s {log} ]; do sleep 0.05; done']]}}\n"
         f"next: {{cmd.run: [name: 'touch {log}.next', onfail: [salt: slow]]}}\n",
     )
-    argv = site.top.argv("salt-run", "state.orch", "slow")
+    in_background = ["env", "--ignore-signal=INT"]
+    argv = [*in_background, *site.top.argv("salt-run", "state.orch", "slow")]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as command:
         until(log.read_text)
         command.send_signal(signal.SIGTERM)

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 
 struct home {
     struct session *session;
@@ -71,6 +72,7 @@ static struct value *fail(struct session *session, struct error *err) {
     if (err->code == EINTR && session->owner.lends_signals) {
         session_warn(session, "%s", err->text);
         raise(SIGINT);
+        exit(128 + SIGINT); /* A command in the background ignores that signal. */
     }
     return NULL;
 }
