@@ -4,6 +4,8 @@
 #include "agent/playbook/files.h"
 #include "base/regex.h"
 
+#include <assert.h>
+
 struct edit_args {
     const char *path, *state, *regexp, *search_string, *insertafter, *insertbefore;
     const char *marker, *marker_begin, *marker_end, *after, *before;
@@ -218,6 +220,7 @@ static int find_section(const struct job *job, struct str *section, struct error
 }
 
 static int edit_matches(struct job *job, struct error *err) {
+    assert(job->args->regexp);
     struct regex *regex =
         regex_compile(job->arena, str_of(job->args->regexp), REGEX_MULTILINE, err);
     struct str section;

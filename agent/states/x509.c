@@ -10,15 +10,12 @@
 
 /* Each is an argument, with its place in `subject` or `extensions` below. */
 #define EACH_PART(X) X(C) X(CN) X(Email) X(GN) X(L) X(O) X(OU) X(SN) X(ST)
-#define EACH_EXTENSION(X)                                                                          \
-    X(basicConstraints)                                                                            \
-    X(keyUsage)                                                                                    \
-    X(extendedKeyUsage)                                                                            \
-    X(subjectKeyIdentifier)                                                                        \
-    X(authorityKeyIdentifier)                                                                      \
-    X(issuerAltName)                                                                               \
-    X(authorityInfoAccess) X(subjectAltName) X(crlDistributionPoints) X(certificatePolicies)       \
-        X(nameConstraints) X(nsComment) X(nsCertType)
+/* clang-format off */
+#define EACH_EXTENSION(X) \
+    X(basicConstraints) X(keyUsage) X(extendedKeyUsage) X(subjectKeyIdentifier) \
+    X(authorityKeyIdentifier) X(issuerAltName) X(authorityInfoAccess) X(subjectAltName) \
+    X(crlDistributionPoints) X(certificatePolicies) X(nameConstraints) X(nsComment) X(nsCertType)
+/* clang-format on */
 
 #define AS_INDEX(name) AT_##name,
 #define AS_TEXT(name) #name,

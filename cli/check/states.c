@@ -123,7 +123,7 @@ static void check_dotted_call(const struct state_reader *r, const struct sketch 
 static void check_module_calls(const struct state_reader *r, const struct declared *state) {
     bool has_dotted = false, has_name = false;
     for (const struct sketch *entry = state->arguments; entry; entry = entry->next)
-        if (strchr(text_of(entry->key), '.')) {
+        if (entry->key && strchr(text_of(entry->key), '.')) {
             check_dotted_call(r, entry);
             has_dotted = true;
         }

@@ -22,7 +22,7 @@ static const struct sample {
     {"ar", "h", {MESSAGE_HELLO, .hello = {NAME, 7, 1000}}},
     {"p", "h", {MESSAGE_WELCOME, .welcome = {1000}}},
     {"p", "hj", {MESSAGE_BYE, .bye = {TEXT}}},
-    {"arp", "j", {MESSAGE_PING, .ping = {1, 2, 3}}},
+    {"arp", "j", {MESSAGE_PING, .ping = {1, 2, 3, 0}}},
     {"arp", "j", {MESSAGE_PONG, .ping.stamp_us = 1}},
     {"p", "j", {MESSAGE_ANCESTORS, .ancestors = {TEXT}}},
     {"ar", "j", {MESSAGE_CARD, .card = {1, TEXT, KEY, TEXT}}},
