@@ -312,11 +312,13 @@ def test_no_log_hides_items_results_and_diffs(site):
         """
         tasks:
           - {copy: "content={{ item }} dest=out", loop: [hunter2], no_log: true}
+          - {debug: "msg={{ lookup('file', 'hunter2', errors='warn') }}", no_log: true}
           - {shell: "echo hunter2; false", no_log: true}
         """,
         *("-vvv", "--diff"),
     )
-    assert recap(result, "web1") == "ok=1 changed=1 failed=1"
+    assert recap(result, "web1") == "ok=2 changed=1 failed=1"
+    assert "a lookup failed" in result.text
     assert "hunter2" not in result.text
 
 

@@ -353,8 +353,9 @@ ACTION(run_pause) {
 /* The walk through the play reads and runs it, once for all the hosts that want the same. */
 ACTION(run_include) {
     struct inclusion *inclusion = arena_alloc(step->arena, sizeof *inclusion);
-    *inclusion = (struct inclusion){step->args, step->loop_vars, step->no_log ? NULL : step->label,
-                                    .is_foreign = step->items_are_foreign};
+    *inclusion =
+        (struct inclusion){step->args, step->loop_vars, step->vars.no_log ? NULL : step->label,
+                           .is_foreign = step->items_are_foreign};
     while (step->inclusions->list.len < step->results->list.len)
         value_append(step->inclusions, value_null(step->arena));
     value_append(step->inclusions, value_object(step->arena, NULL, inclusion));

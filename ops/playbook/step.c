@@ -51,16 +51,16 @@ void step_report(struct step *step, const struct value *result, bool is_item, bo
         step->delegate ? step->delegate->name : NULL,
         step_status(result),
         result,
-        .item = !is_item       ? NULL
-                : step->no_log ? "None"
-                               : step->label,
+        .item = !is_item            ? NULL
+                : step->vars.no_log ? "None"
+                                    : step->label,
         .had_items = !is_item && step->items && step->items->list.len,
         .is_ignored = is_ignored,
-        .is_for_show = step->action && step->action->is_for_show && !step->no_log &&
+        .is_for_show = step->action && step->action->is_for_show && !step->vars.no_log &&
                        !flag_of(step->args, "quiet"),
         .shows_diff = step->diff,
     };
-    if (step->no_log) {
+    if (step->vars.no_log) {
         struct value *censored = value_map(step->arena);
         value_set_text(censored, "censored", "the task has no_log, so its result is not shown");
         value_set_bool(censored, "changed", flag_of(result, "changed"));
@@ -239,7 +239,7 @@ static struct value *prepare_item(struct step *step) {
     step->diff = settings->diff;
     bool hides = settings->no_log;
     bool unsure = keyword_flag(&step->vars, "no_log", &hides, &err) < 0;
-    step->no_log |= hides || unsure;
+    step->vars.no_log |= hides || unsure;
     struct error unmet;
     int holds = keyword_conditions(&step->vars, &unmet);
     if (holds <= 0)
@@ -445,8 +445,6 @@ void step_resume(struct step *step, struct value *reply) {
 /* A loop over something undefined is no failure if the condition is there to guard against that. */
 static struct value *without_items(struct step *step, const struct error *err) {
     struct error ignored;
-    bool hides = step->run->project->settings.no_log;
-    step->no_log = keyword_flag(&step->vars, "no_log", &hides, &ignored) < 0 || hides;
     if (!step->items)
         return keyword_conditions(&step->vars, &ignored) == 0 ? condition_unmet(step->arena)
                                                               : failure_here(step, err);
@@ -472,10 +470,16 @@ struct step *step_start(struct playbook_run *run, const struct task *task,
         .action = action_find(task->action),
     };
     struct error err;
-    if (task->loop && !value_truthy(step->items = find_items(step, &err)))
+    /* A no_log that depends on the item cannot be known yet, so it counts until there is one. */
+    bool hides = run->project->settings.no_log;
+    step->vars.no_log =
+        task->loop && (keyword_flag(&step->vars, "no_log", &hides, &err) < 0 || hides);
+    if (task->loop && !value_truthy(step->items = find_items(step, &err))) {
         finish(step, without_items(step, &err));
-    else
+    } else {
+        step->vars.no_log = false;
         step_resume(step, NULL);
+    }
     return step;
 }
 

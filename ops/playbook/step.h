@@ -31,7 +31,7 @@ struct step {
     struct value *args;
     bool args_are_foreign;
     struct inventory_host *delegate; /* Or NULL. */
-    bool check, diff, no_log;
+    bool check, diff;
     int64_t tries;
     int turn;   /* How often the action has been called in this try. */
     void *memo; /* The action's, for this try. */

@@ -225,7 +225,8 @@ static struct value *run_lookup(struct render *r, const struct call *c) {
     vars_of(r)->project->saw_foreign |=
         c->variant != LOOKUP_LOOP || words_include("file ini lines pipe", name);
     if (!found && value_is_text(errors, "warn"))
-        project_warn(vars_of(r)->project, "%s", r->err->text);
+        project_warn(vars_of(r)->project, "%s",
+                     vars_of(r)->no_log ? "a lookup failed in a task with no_log" : r->err->text);
     if (!found)
         return as_list ? jinja_list(r, 0) : &jinja_none;
     return as_list ? found : joined(r, found);

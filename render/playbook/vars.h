@@ -19,6 +19,7 @@ struct vars {
     const struct task *task;
     /* Maps or NULL, which win over all else and are not templated. The second is a host's word. */
     struct value *locals, *foreign_locals;
+    bool no_log; /* The task's values are secret. */
 
     struct layer *layers; /* Private. */
     size_t layer_count, layer_cap;
