@@ -57,9 +57,12 @@ static void leave(struct connection *connection) {
     connection->owner->received_bytes[connection->standing] -= connection->received_bytes;
 }
 
-/* A call may be under way on it, so the server is left to find it closed. */
+/* A call may be under way on it, so the server is left to find it closed. Closing then resets it:
+ * otherwise a peer that had filled its window would go on waiting to send. */
 static void cut_off(struct connection *connection) {
-    shutdown(bufferevent_getfd(connection->stream), SHUT_RDWR);
+    int fd = bufferevent_getfd(connection->stream);
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    shutdown(fd, SHUT_RDWR);
     leave(connection);
     enter(connection, CLOSING);
 }

@@ -105,13 +105,14 @@ int client_send(struct client *client, const struct value *request, struct error
         return error_set(err, "the request is larger than the limit of %d MiB",
                          LOCAL_REQUEST_MAX_BYTES >> 20);
     local_write_header(frame.data, LOCAL_REQUEST, frame.len - LOCAL_HEADER_BYTES);
+    /* EINTR fails too: the only signals that a client handles ask it to stop. */
     for (size_t done = 0; done < frame.len;) {
         ssize_t sent = send(client->fd, frame.data + done, frame.len - done, MSG_NOSIGNAL);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno == EPIPE || errno == ECONNRESET)
             break; /* Reading will tell, and may find a reason. */
-        else /* EINTR too: the only signals that a client handles ask it to stop. */
+        else
             return error_errno(err, "writing to the master");
     }
     return 0;
