@@ -558,8 +558,7 @@ CHUNKED = b"POST /login HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
     ids=["an endless chunk size", "requests whose replies are not read"],
 )
 def test_input_cannot_pile_up_on_a_connection(site, opening, filling):
-    refusals = (ConnectionError, ssl.SSLError, TimeoutError)  # Cut off, or no longer read.
-    with opened(site.api) as stranger, pytest.raises(refusals):
+    with opened(site.api) as stranger, pytest.raises((ConnectionError, ssl.SSLError)):
         stranger.sendall(opening + filling * (30 * 2**20 // len(filling)))
     site.api.login()
 

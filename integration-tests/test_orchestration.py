@@ -261,7 +261,7 @@ def test_an_interruption_starts_no_further_step(site, log):
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as command:
         until(log.read_text)
         command.send_signal(signal.SIGTERM)
-        assert "salt-run jobs." in command.communicate()[1]
+        assert "jobs.lookup_jid" in command.communicate()[1]
     log.write_text("")
     assert command.returncode != 0
     assert not log.with_suffix(".next").exists()
